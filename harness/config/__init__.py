@@ -1,0 +1,1 @@
+"""agent.toml: its schema, layers and trust."""

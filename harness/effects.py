@@ -1,0 +1,112 @@
+"""What a call would do, and what the rules say about it. Paths are absolute, with links not yet resolved."""
+
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+
+
+class Mode(StrEnum):
+    PLAN = "plan"
+    DEFAULT = "default"
+    ACCEPT_EDITS = "accept-edits"
+    AUTO = "auto"
+    YOLO = "yolo"
+
+
+class Decision(IntEnum):
+    """Ordered, so that the strictest is the maximum."""
+
+    ALLOW = 0
+    ASK = 1
+    DENY = 2
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(frozen=True)
+class Run:
+    argv: tuple[str, ...]
+    cwd: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Read:
+    path: str
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Edit:
+    path: str
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Reach:
+    host: str
+    port: int | None = None
+
+
+@dataclass(frozen=True)
+class Use:
+    """A call of a tool that rules name: task, remember, web_search, a custom or an MCP tool."""
+
+    tool: str
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """Something that the analysis could not see through."""
+
+    why: str
+    text: str = ""
+
+
+Effect = Run | Read | Edit | Reach | Use | Unknown
+
+
+@dataclass(frozen=True)
+class Part:
+    """The judgement of one effect."""
+
+    effect: Effect
+    text: str  # the piece of the call that it came from
+    decision: Decision
+    reason: str
+    rule: str | None = None
+    source: str | None = None  # "agent.toml:12", "built-in"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The judgement of a whole call: that of its strictest part."""
+
+    decision: Decision
+    reason: str
+    rule: str | None = None
+    source: str | None = None
+    parts: tuple[Part, ...] = ()
+    parsed: bool = True
+
+
+@dataclass(frozen=True)
+class Access:
+    """What one command gets beyond the rules, from a grant or the user's approval of that very call."""
+
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    net: tuple[str, ...] = ()  # as written inside Net(...)
+    sockets: tuple[str, ...] = ()
+    outside: bool = False
+
+    def __or__(self, other: "Access") -> "Access":
+        return Access(
+            self.read + other.read,
+            self.write + other.write,
+            self.env + other.env,
+            self.net + other.net,
+            self.sockets + other.sockets,
+            self.outside or other.outside,
+        )

@@ -1,0 +1,1 @@
+"""Rules, and the decisions they lead to."""

@@ -1,0 +1,1 @@
+"""Running commands confined by the policy."""

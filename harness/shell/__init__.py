@@ -1,0 +1,1 @@
+"""Bash text to effects. Knows nothing of rules."""

@@ -1,0 +1,1 @@
+"""Sessions, audit trail, memory and checkpoints."""

@@ -1,0 +1,1 @@
+"""The tools, one a file. Only the gate runs them."""
