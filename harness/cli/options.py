@@ -25,7 +25,9 @@ YoloFlag = Annotated[bool, Option("--dangerously-skip-permissions", help="The sa
 ModelFlag = Annotated[str | None, Option("--model", metavar="NAME", help="The model to use.")]
 HostFlag = Annotated[str | None, Option("--host", metavar="URL", help="The model server (else OLLAMA_HOST).")]
 ApiFlag = Annotated[Api | None, Option("--api", case_sensitive=False, help="The server's protocol.")]
-ConfigFlag = Annotated[Path | None, Option("--config", metavar="FILE", help="Use this in place of the repo's agent.toml.")]
+ConfigFlag = Annotated[
+    Path | None, Option("--config", metavar="FILE", help="Use this in place of the repo's agent.toml.")
+]
 WorkspaceFlag = Annotated[Path | None, Option("--workspace", metavar="DIR", help="The project's root.")]
 TrustFlag = Annotated[bool, Option("--trust", help="Accept the repo's agent.toml for this one command.")]
 YesFlag = Annotated[bool, Option("--yes", "-y", help="Confirm trust, undo and downloads; never a tool call.")]
@@ -65,7 +67,7 @@ def with_flags(
     if len(modes) > 1:
         raise UsageError(f"The flags ask for the modes {' and '.join(sorted(modes))}. Give one.")
     if not host and (api or config.model.api) == "ollama":
-        host = config.model.host or os.environ.get("OLLAMA_HOST", "").strip() or None
+        host = os.environ.get("OLLAMA_HOST", "").strip() or None
     return replace(
         config,
         model=replace(config.model, **_given(name=model, host=host, api=api and api.value)),

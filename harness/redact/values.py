@@ -25,7 +25,9 @@ _ORDINARY = re.compile(
     re.IGNORECASE,
 )
 _PLACE = re.compile(r"\w[\w+.-]*://\S*|[.~]{0,2}/\S*")
-_URL_SECRET = re.compile(r"://[^/\s:@]*:([^\s/]+)@|[?&;](?:\w*(?:token|key|secret|password|pwd|sig))=([^\s&;\"']+)", re.I)
+_URL_SECRET = re.compile(
+    r"://[^/\s:@]*:([^\s/]+)@|[?&;](?:\w*(?:token|key|secret|password|pwd|sig))=([^\s&;\"']+)", re.I
+)
 _RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16,}")
 _PAIR = re.compile(
     r"""(?<![\w.-])([\w.-]+)["']?[ \t]*(?:=>|[:=])[ \t]*"""

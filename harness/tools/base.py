@@ -37,6 +37,8 @@ class ToolContext:
     execute: Callable[[Sequence[str], float], "Completed"]
     # Judges a host that turned up while running, as after a redirect, and asks if need be.
     may_reach: Callable[[Reach], bool]
+    # Absolute paths of the read-denied files now in the tree.
+    denied_files: Callable[[], Sequence[str]] = tuple
     # Each path in the call's effects, and what it resolved to when it was judged. Tools open only the latter.
     resolved: dict[str, str] = field(default_factory=dict)
     # Resolved path -> whatever the file tools remember of it as this conversation's model last saw it.

@@ -1,0 +1,145 @@
+"""All that one policy builds around a workspace: the sandbox, the secrets to blank, and the checkpoints."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harness.config.rules import parse_rule
+from harness.config.schema import Config, Rule
+from harness.effects import Access, Decision
+from harness.errors import HarnessError
+from harness.policy.decide import Policy
+from harness.redact import Redactor
+from harness.redact.sources import SecretSources, committed_versions
+from harness.sandbox.runner import Completed, Sandbox
+from harness.tree import Tree
+from harness.workspace import Workspace
+
+if TYPE_CHECKING:
+    from harness.store.checkpoints import Checkpoints
+
+_HEAD_START = 0.1  # seconds left to the first request before the warm-up competes with it
+
+
+class Enclosure:
+    def __init__(self, workspace: Workspace, config: Config) -> None:
+        self.workspace = workspace
+        self.config = config
+        self.policy = Policy(workspace, config)
+        self.redactor = Redactor()
+        self._tree = Tree(workspace.root)
+        self.sandbox = Sandbox(workspace, self.policy, self._tree, enabled=config.sandbox.enabled)
+        self._secrets = SecretSources(self.redactor)
+        self._conversation_rules: tuple[Rule, ...] = ()
+        self._history: list[tuple[str, bytes]] | None = None
+        self._next_task: tuple[str, str] | None = None
+        self._warm_up: threading.Timer | None = None
+
+    @cached_property
+    def checkpoints(self) -> "Checkpoints":
+        from harness.store.checkpoints import Checkpoints
+
+        return Checkpoints(self.workspace, self._tree)
+
+    def warm_up(self, *, checkpoints: bool) -> None:
+        """While the model reads the prompt, do what the first call would otherwise wait for."""
+
+        def work() -> None:
+            with suppress(HarnessError, OSError):  # The first call meets the same fault, and reports it.
+                if self._history is None:
+                    self._history = committed_versions(self.workspace, self.policy)
+                self.sandbox.prepare()
+                if checkpoints:
+                    self.checkpoints.prepare()
+
+        self.settle()
+        self._warm_up = threading.Timer(_HEAD_START, work)
+        self._warm_up.daemon = True
+        self._warm_up.start()
+
+    def settle(self) -> None:
+        """Wait for the warm-up, or call it off if it has not begun."""
+        if self._warm_up:
+            self._warm_up.cancel()
+            self._warm_up.join()
+            self._warm_up = None
+
+    def learn_secrets(self, *, history: bool = False) -> None:
+        self.settle()
+        self._secrets.learn_files(self.sandbox.denied_files())
+        if history:
+            found = committed_versions(self.workspace, self.policy) if self._history is None else self._history
+            self._secrets.learn_versions(found)
+            self._history = []
+
+    def reload(self, config: Config) -> None:
+        self.settle()
+        self.config = config
+        self._history = None
+        self.allow(())
+
+    def allow(self, patterns: Sequence[str]) -> None:
+        """Add allow rules for the rest of this conversation."""
+        self._conversation_rules += tuple(parse_rule(text, Decision.ALLOW, "this conversation") for text in patterns)
+        self.policy = Policy(self.workspace, replace(self.config, rules=self.config.rules + self._conversation_rules))
+        self.sandbox.policy = self.policy
+
+    def end_conversation(self) -> None:
+        self.settle()
+        self._conversation_rules = ()
+        self.allow(())
+
+    def begin_task(self, session: str, prompt: str) -> None:
+        """Changes from here on are undone together."""
+        self._next_task = session, prompt
+
+    @contextmanager
+    def recording(self, paths: Sequence[str] | None) -> Iterator[Sequence[str]]:
+        if self._next_task:
+            self.checkpoints.begin_task(*self._next_task)
+            self._next_task = None
+        with self.checkpoints.recording(paths) as changed:
+            yield changed
+
+    def run(
+        self, argv: Sequence[str], *, timeout: float, deadline: float | None, access: Access, **options: Any
+    ) -> Completed:
+        if self.workspace.origin:
+            access = Access(read=access.read, env=access.env)
+        if access.outside or not self.sandbox.confined:
+            self._secrets.learn_files(self.policy.outside_paths("Read", Decision.DENY))
+        granted = [os.path.join(self.workspace.root, os.path.expanduser(path)) for path in access.read]
+        self._secrets.learn_files(path for path in granted if self.policy.read_denied(path))
+        if deadline is not None:
+            timeout = max(0.01, min(timeout, deadline - time.monotonic()))
+        completed = self.sandbox.run(argv, timeout=timeout, access=access, **options)
+        self.learn_secrets()
+        return replace(completed, output=self.redactor.redact(completed.output))
+
+    def in_tmp(self, path: str) -> bool:
+        """Whether commands see `path` in the session's private /tmp."""
+        plain = Path(os.path.normpath(path))
+        in_workspace = plain.is_relative_to(self.workspace.root) or plain.is_relative_to(self.workspace.real_root)
+        return plain.is_relative_to("/tmp") and not in_workspace and self.sandbox.confined
+
+    def resolve(self, path: str, private_tmp: bool) -> str:
+        """The file that a tool opens for `path`: the same one that a command would get."""
+        if self.in_tmp(path):
+            # Not resolved any further: commands can plant links there, and tools do not follow those.
+            private = os.path.join(self.sandbox.tmp, os.path.relpath(path, "/tmp"))
+            if private_tmp or os.path.isfile(private):
+                return os.path.normpath(private)
+        if self.workspace.origin and Path(path).is_relative_to(self.workspace.origin):
+            path = os.path.join(self.workspace.root, Path(path).relative_to(self.workspace.origin))
+        return os.path.realpath(path)
+
+    def close(self) -> None:
+        self.settle()
+        self.sandbox.close()
+        self._tree.close()

@@ -1,0 +1,287 @@
+"""The one door. Every call, from every front end and subagent, is decided, asked about, run, redacted and recorded."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from harness.audit import TaskRecord
+from harness.config.schema import Config
+from harness.consent import Consent
+from harness.effects import Access, Decision, Edit, Effect, Mode, Reach, Read, Verdict
+from harness.enclosure import Enclosure
+from harness.errors import HarnessError, ToolError, UsageError
+from harness.events import Answer, Approver, Decided, Emit, Json, Output, Question, Result
+from harness.policy.decide import Policy
+from harness.sandbox.approved import access_for
+from harness.sandbox.runner import Completed, Sandbox
+from harness.text import clip, encodable
+from harness.tools.arguments import check_arguments
+from harness.tools.base import RESULT_LIMIT, Tool, ToolContext, ToolResult
+from harness.workspace import Workspace
+
+NO_OTHER_ROUTE = "Do not try another route. Go on without it, or tell the user what you need."
+LIVE_OUTPUT_LIMIT = 200_000  # characters of one command's output that are shown as it runs
+
+
+class _Refused(Exception):
+    pass
+
+
+class Gate:
+    def __init__(self, enclosure: Enclosure, tools: Mapping[str, Tool], consent: Consent, emit: Emit) -> None:
+        self.enclosure = enclosure
+        self.consent = consent
+        self.emit = emit
+        self.record = TaskRecord()
+        self.output_limit = RESULT_LIMIT
+        self.deadline: float | None = None  # on time.monotonic()
+        self.has_changed_files = False
+        self._tools = dict(tools)
+        self._seen: dict[str, object] = {}
+        self._numbers = itertools.count(1)
+        self.mode = enclosure.config.agent.mode
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.enclosure.workspace
+
+    @property
+    def policy(self) -> Policy:
+        return self.enclosure.policy
+
+    @property
+    def sandbox(self) -> Sandbox:
+        return self.enclosure.sandbox
+
+    @property
+    def approver(self) -> Approver | None:
+        return self.consent.approver
+
+    @approver.setter
+    def approver(self, approver: Approver | None) -> None:
+        self.consent.approver = approver
+
+    @property
+    def tools(self) -> dict[str, Tool]:
+        """Those that the model is shown."""
+        return {name: tool for name, tool in self._tools.items() if not self.policy.tool_denied(name)}
+
+    @property
+    def mode(self) -> Mode:
+        return self._mode
+
+    @mode.setter
+    def mode(self, mode: Mode) -> None:
+        if mode in (Mode.AUTO, Mode.YOLO) and self.enclosure.config.sandbox.enabled and not self.sandbox.confined:
+            raise UsageError(
+                f"The {mode} mode needs the sandbox. {self.sandbox.problem}\n"
+                "To let commands run unconfined all the same, pass --no-sandbox."
+            )
+        self._mode = mode
+
+    def call(self, name: str, arguments: Json) -> ToolResult:
+        number = next(self._numbers)
+        try:
+            result = self._pass(number, name, arguments)
+        except _Refused as refusal:
+            result = ToolResult(str(refusal), ok=False, refused=True)
+        except (HarnessError, OSError) as error:
+            result = ToolResult(str(error), ok=False)
+        self.enclosure.learn_secrets(history=True)
+        result = replace(result, text=clip(self.redact(result.text), self._limit), diff=self.redact(result.diff))
+        self.emit(Result(number, name, result.ok, result.text, result.diff))
+        return result
+
+    def peek(self, name: str, arguments: Json) -> str | None:
+        """A read on the harness's own behalf: None unless the rules allow it outright and it works."""
+        with suppress(HarnessError, OSError):
+            tool = self._find(name)
+            args = check_arguments(tool, arguments)
+            effects = tool.effects(args, self.workspace)
+            verdict = self._decide(effects)
+            if verdict.decision == Decision.ALLOW and all(isinstance(effect, Read) for effect in effects):
+                self.enclosure.learn_secrets()
+                result = tool.run(args, self._context(0, effects, verdict, Access()))
+                return clip(self.redact(result.text), self._limit) if result.ok else None
+        return None
+
+    def redact(self, text: str) -> str:
+        return encodable(self.enclosure.redactor.redact(text))
+
+    def forget_reads(self) -> None:
+        self._seen.clear()
+
+    def reload(self, config: Config) -> None:
+        self.enclosure.reload(config)
+
+    @contextmanager
+    def narrowed(self, *, read_only: bool = False) -> Iterator[None]:
+        """For another model's turn at this gate: it has read nothing yet, and cannot start a subagent."""
+        before = self._tools, self._seen, self._mode, self.output_limit, self.deadline
+        self._tools, self._seen = {name: tool for name, tool in self._tools.items() if name != "task"}, {}
+        self._mode = Mode.PLAN if read_only else self._mode
+        try:
+            yield
+        finally:
+            self._tools, self._seen, self._mode, self.output_limit, self.deadline = before
+
+    def _pass(self, number: int, name: str, arguments: Json) -> ToolResult:
+        tool = self._find(name)
+        args = check_arguments(tool, arguments)
+        subject, effects = tool.subject(args), tool.effects(args, self.workspace)
+        verdict = self._decide(effects)
+        grant = self.policy.grant_for(effects) if self.mode != Mode.PLAN else Access()
+        if grant.outside and self.has_changed_files and verdict.decision == Decision.ALLOW:
+            reason = "it runs outside the sandbox, and the agent has changed files that it may execute"
+            verdict = Verdict(Decision.DENY if self.mode == Mode.YOLO else Decision.ASK, reason)
+        self.enclosure.learn_secrets(history=True)
+        self._announce(number, name, subject, verdict, args)
+
+        access = grant | access_for(verdict, self.workspace, verdict.decision == Decision.ASK)
+        context = self._context(number, effects, verdict, access, subject)
+        try:
+            if verdict.decision == Decision.DENY:
+                raise _Refused(_refusal("Denied", verdict))
+            if verdict.decision == Decision.ASK:
+                diff = self._preview(tool, args, context) if self.approver else ""
+                _require(self.consent.ask(number, Question(name, subject, verdict, diff)), verdict)
+            if self.workspace.origin and (why := self._left_out_of_dry_run(tool, effects, access)):
+                raise _Refused(f"Not run: this is a dry run, and {why}. {NO_OTHER_ROUTE}")
+        except _Refused:
+            self.record.refused.append(f"{name} {subject}")
+            raise
+        return self._run(tool, args, context)
+
+    def _run(self, tool: Tool, args: Json, context: ToolContext) -> ToolResult:
+        if tool.name == "bash" and self.enclosure.redactor.holds_placeholder(tool.subject(args)):
+            raise ToolError("Not run: [redacted:...] stands for a secret and is not its value. Leave that value alone.")
+        changed: Sequence[str] = ()
+        may_change = tool.changes_files and not (self.mode == Mode.PLAN and self.sandbox.confined)
+        touched = list(context.resolved.values()) if tool.name in ("write", "edit") else None
+        try:
+            with self.enclosure.recording(touched) if may_change else nullcontext(()) as changed:
+                return tool.run(args, context)
+        finally:
+            self.record.changed = list(dict.fromkeys([*self.record.changed, *changed]))
+            self.has_changed_files |= bool(changed)
+
+    def _find(self, name: str) -> Tool:
+        if name not in self._tools:
+            raise ToolError(f"There is no tool {name!r}. Use one of {', '.join(self.tools)}, or answer in plain text.")
+        return self._tools[name]
+
+    def _decide(self, effects: Sequence[Effect]) -> Verdict:
+        return self.policy.decide(effects, self.mode, self.sandbox.confined)
+
+    def _announce(self, number: int, name: str, subject: str, verdict: Verdict, args: Json) -> None:
+        decision, mode = str(verdict.decision), str(self.mode)
+        self.emit(Decided(number, name, subject, decision, verdict.rule, verdict.reason, verdict.source, mode, args))
+
+    def _preview(self, tool: Tool, args: Json, context: ToolContext) -> str:
+        try:
+            return tool.preview(args, context)
+        except ToolError:
+            # The failure may quote the file, which the model must not see before the user agrees.
+            if all(map(self.policy.readable, context.resolved)):
+                raise
+            return ""
+
+    def _left_out_of_dry_run(self, tool: Tool, effects: Sequence[Effect], access: Access) -> str:
+        if not tool.runs_in_dry_run or access.outside:
+            return "it would have an effect outside the workspace"
+        if tool.name == "bash" and not self.sandbox.confined:
+            read_only = self.policy.decide(effects, Mode.PLAN, False).decision == Decision.ALLOW
+            return "" if read_only else "there is no sandbox to contain a command that is not read-only"
+        if tool.name != "bash" and not all(
+            Path(effect.path).resolve().is_relative_to(self.workspace.root) or self.enclosure.in_tmp(effect.path)
+            for effect in effects
+            if isinstance(effect, Edit)
+        ):
+            return "the file is outside the workspace"
+        return ""
+
+    def _context(
+        self, number: int, effects: Sequence[Effect], verdict: Verdict, access: Access, subject: str = ""
+    ) -> ToolContext:
+        # With no rule and no question behind it, a path in /tmp is in the session's own.
+        private = verdict.decision == Decision.ALLOW and (verdict.rule is None or self.workspace.origin is not None)
+        paths = [effect.path for effect in effects if isinstance(effect, Read | Edit)]
+        return ToolContext(
+            workspace=self.workspace,
+            policy=self.policy,
+            redactor=self.enclosure.redactor,
+            execute=partial(self._execute, number, subject, access),
+            may_reach=partial(self._may_reach, number),
+            denied_files=self.sandbox.denied_files,
+            resolved={path: self.enclosure.resolve(path, private) for path in paths},
+            seen=self._seen,
+            limit=self._limit,
+        )
+
+    def _execute(self, number: int, subject: str, access: Access, argv: Sequence[str], timeout: float) -> Completed:
+        def attempt(extra: Access) -> Completed:
+            return self.enclosure.run(
+                argv,
+                timeout=timeout,
+                deadline=self.deadline,
+                access=access | extra,
+                read_only=self.mode == Mode.PLAN,
+                on_output=self._live_output(number),
+                ask_host=lambda host, port: self._may_reach(number, Reach(host, port)),
+            )
+
+        self.record.outcomes[subject] = False
+        completed = attempt(Access())
+        if completed.cures and self.mode != Mode.PLAN and not self.workspace.origin:
+            cure = self.consent.choose_cure(number, subject, completed.cures, may_widen=self.mode != Mode.YOLO)
+            completed = attempt(cure.access) if cure else completed
+        self.record.outcomes[subject] = completed.exit_code == 0
+        return completed
+
+    def _live_output(self, number: int) -> Callable[[str], None]:
+        room = LIVE_OUTPUT_LIMIT
+
+        def show(text: str) -> None:
+            nonlocal room
+            if room > 0:
+                room -= len(text)
+                self.emit(Output(number, text if room > 0 else text[: text.rfind("\n") + 1]))
+
+        return show
+
+    def _may_reach(self, number: int, reach: Reach) -> bool:
+        verdict = self._decide([reach])
+        address = f"{reach.host}:{reach.port}" if reach.port else reach.host
+        if self.workspace.origin:
+            return False
+        if verdict.decision == Decision.ALLOW:
+            return True
+        self._announce(number, "net", address, verdict, {})
+        if (
+            verdict.decision == Decision.ASK
+            and self.consent.ask(number, Question("net", address, verdict)).scope != "no"
+        ):
+            return True
+        self.record.refused.append(f"net {address}")
+        return False
+
+    @property
+    def _limit(self) -> int:
+        return min(self.output_limit, RESULT_LIMIT)
+
+
+def _require(answer: Answer, verdict: Verdict) -> None:
+    if answer.scope != "no":
+        return
+    if answer.by == "nobody":
+        raise _Refused(_refusal("Refused, since it needs approval and nobody is there to give it", verdict))
+    advice = f"They said: {answer.message}" if answer.message else NO_OTHER_ROUTE
+    raise _Refused(f"The user refused this call. {advice}")
+
+
+def _refusal(lead: str, verdict: Verdict) -> str:
+    text = f"{lead}: {verdict.reason.rstrip('.')}."
+    return text if "another route" in text else f"{text} {NO_OTHER_ROUTE}"

@@ -1,0 +1,259 @@
+"""Puts the parts together: one conversation with a model, behind one gate. Every front end starts here."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Self
+
+from harness.agent.loop import Agent
+from harness.audit import Audit, TaskRecord
+from harness.config.schema import Config
+from harness.consent import Consent
+from harness.effects import Mode
+from harness.enclosure import Enclosure
+from harness.errors import HarnessError, ToolError, UsageError
+from harness.events import Approver, Emit, End, Event, Json, Notice, Start, Status, Text
+from harness.gate import Gate
+from harness.model.connect import connect
+from harness.store.sessions import Journal, Sessions
+from harness.tools.base import Tool
+from harness.tools.registry import build_tools
+from harness.workspace import Workspace
+
+if TYPE_CHECKING:
+    from harness.store.checkpoints import Checkpoints
+
+SUBAGENT_STEPS = 20
+MEMORY_CHARACTERS = 1200  # about 300 tokens
+
+
+@contextmanager
+def _open_gate(
+    workspace: Workspace,
+    config: Config,
+    emit: Emit,
+    approver: Approver | None,
+    attended: bool = False,
+    extra: Sequence[Tool] = (),
+) -> Iterator[tuple[Gate, Audit]]:
+    with closing(Enclosure(workspace, config)) as enclosure:
+        enclosure.learn_secrets()
+        audit = Audit(enclosure.redactor, None, emit)
+        with build_tools(workspace, config, enclosure.sandbox, lambda text: audit.emit(Notice(text))) as tools:
+            if taken := [tool.name for tool in extra if tool.name in tools]:
+                raise UsageError(f"There is already a tool named {taken[0]}. Give yours another name.")
+            consent = Consent(enclosure, audit, approver, attended)
+            yield Gate(enclosure, tools | {tool.name: tool for tool in extra}, consent, audit.emit), audit
+
+
+def _begin_task(gate: Gate, session: str, prompt: str, model: str) -> None:
+    gate.record = TaskRecord()
+    gate.enclosure.begin_task(session, prompt)
+    workspace = gate.workspace
+    cwd = workspace.real_root / workspace.cwd.relative_to(workspace.root)
+    gate.emit(Start(session, prompt, model, str(gate.mode), gate.sandbox.confined, str(workspace.real_root), str(cwd)))
+
+
+@contextmanager
+def open_tools(workspace: Workspace, config: Config, *, emit: Emit, approver: Approver | None) -> Iterator[Gate]:
+    """A recorded gate for a client that brings its own model."""
+    with _open_gate(workspace, config, emit, approver) as (gate, audit):
+        audit.journal = Sessions().create(workspace)
+        _begin_task(gate, audit.journal.id, "(calls from an MCP client)", "")
+        yield gate
+
+
+class Session:
+    """`attended` says that a person at the terminal answers; only they are offered a way past the sandbox."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        config: Config,
+        *,
+        emit: Emit = lambda event: None,
+        approver: Approver | None = None,
+        attended: bool = False,
+        tools: Sequence[Tool] = (),
+        dry_run: bool = False,
+        resume: str | None = None,
+        continue_last: bool = False,
+    ) -> None:
+        self._workspace = workspace
+        self._sessions = Sessions()
+        earlier = self._earlier_session(resume, continue_last)
+        self._named_unrecoverable = False
+        self._patch: Callable[[Callable[[str], bool]], str] | None = None
+        if "task" in config.agent.tools:
+            from harness.tools.task import TaskTool
+
+            tools = [*tools, TaskTool(self._run_subagent)]
+        with ExitStack() as stack:
+            self.model = connect(config.model)
+            stack.callback(lambda: self.model.close())
+            if dry_run:
+                from harness.store.dry_run import DryRun
+
+                view = stack.enter_context(DryRun(workspace))
+                workspace, self._patch = view.workspace, view.patch
+            self.gate, self._audit = stack.enter_context(_open_gate(workspace, config, emit, approver, attended, tools))
+            self._start_conversation(earlier)
+            self._resources = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    @property
+    def id(self) -> str:
+        return self._journal.id
+
+    @property
+    def config(self) -> Config:
+        return self.gate.enclosure.config
+
+    @property
+    def mode(self) -> Mode:
+        return self.gate.mode
+
+    @mode.setter
+    def mode(self, mode: Mode) -> None:
+        self.gate.mode = mode
+
+    @property
+    def messages(self) -> Sequence[Json]:
+        return self._agent.messages
+
+    @property
+    def checkpoints(self) -> "Checkpoints":
+        self.gate.enclosure.settle()
+        return self.gate.enclosure.checkpoints
+
+    def run(self, prompt: str) -> End:
+        """One task. A fault or Ctrl-C ends the task, not the conversation."""
+        gate, answer, error = self.gate, "", ""
+        status: Status
+        try:
+            gate.enclosure.learn_secrets()
+            prompt = gate.redact(prompt)
+            _begin_task(gate, self.id, prompt, self.model.name)
+            self._name_unrecoverable()
+            gate.enclosure.warm_up(checkpoints=self.mode != Mode.PLAN)
+            status, answer = self._work(prompt)
+        except KeyboardInterrupt:
+            status = "interrupted"
+        except (HarnessError, OSError) as fault:
+            status, error = "error", str(fault)
+        record = gate.record
+        status = "refused" if status == "done" and record.refused else status
+        facts = map(tuple, (record.changed, record.ran, record.failed, record.refused))
+        end = replace(self._audit.clean(End(status, answer, *facts, error=error)), patch=self._safe_patch())
+        gate.emit(end)
+        return end
+
+    def warm(self) -> None:
+        self._agent.warm()
+
+    def compact(self) -> None:
+        self._agent.compact()
+
+    def clear(self) -> None:
+        """Start a new conversation. The old one stays in the log."""
+        self.gate.enclosure.end_conversation()
+        self.gate.forget_reads()
+        self._start_conversation(None)
+
+    def switch_model(self, name: str) -> None:
+        previous, self.model = self.model, connect(replace(self.config.model, name=name))
+        self._agent.model = self.model
+        previous.close()
+
+    def reload(self, config: Config) -> None:
+        self.gate.reload(config)
+
+    def _earlier_session(self, resume: str | None, continue_last: bool) -> Journal | None:
+        if resume:
+            return self._sessions.open(resume)
+        latest = self._sessions.latest(self._workspace) if continue_last else None
+        if continue_last and not latest:
+            raise UsageError("There is no earlier session in this workspace. Run without --continue.")
+        return latest
+
+    def _start_conversation(self, earlier: Journal | None) -> None:
+        self._journal = self._audit.journal = earlier or self._sessions.create(self._workspace)
+        memory = ""
+        if "remember" in self.config.agent.tools:
+            from harness.store.memory import Memory
+
+            memory = self.gate.redact(Memory(self._workspace).recall(MEMORY_CHARACTERS))
+        messages = self._audit.clean(earlier.messages()) if earlier else []
+        self.gate.has_changed_files |= bool(messages)  # Its earlier turns may have.
+        self._agent = Agent(
+            self.model,
+            self.gate,
+            self.gate.emit,
+            self.config.agent,
+            journal=self._journal,
+            messages=messages,
+            memory=memory,
+        )
+
+    def _work(self, prompt: str) -> tuple[Status, str]:
+        if planner_name := self.config.model.planner:
+            with closing(connect(replace(self.config.model, name=planner_name))) as planner:
+                self.gate.emit(Notice(f"{planner.name} plans, read-only."))
+                with self.gate.narrowed(read_only=True):
+                    plan = Agent(planner, self.gate, self.gate.emit, self.config.agent, messages=self.messages).run(
+                        prompt
+                    )
+            if plan.status != "done":
+                return plan.status, plan.answer
+            self.gate.emit(Notice(f"{self.model.name} carries out the plan."))
+            prompt = f"{prompt}\n\nFollow this plan:\n{plan.answer}"
+        outcome = self._agent.run(prompt)
+        return outcome.status, outcome.answer
+
+    def _run_subagent(self, prompt: str) -> str:
+        def all_but_prose(event: Event) -> None:
+            if not isinstance(event, Text):
+                self.gate.emit(event)
+
+        deadline = self.gate.deadline
+        settings = replace(
+            self.config.agent,
+            max_steps=min(self.config.agent.max_steps, SUBAGENT_STEPS),
+            max_time=deadline and max(0.001, deadline - time.monotonic()),
+        )
+        with self.gate.narrowed():
+            outcome = Agent(self.model, self.gate, all_but_prose, settings).run(prompt)
+        if outcome.status != "done":
+            raise ToolError(f"The subagent stopped unfinished. Give it less to do, or do it yourself. {outcome.answer}")
+        return outcome.answer
+
+    def _name_unrecoverable(self) -> None:
+        if self.mode in (Mode.AUTO, Mode.YOLO) and not (self._named_unrecoverable or self._patch):
+            self._named_unrecoverable = True
+            if paths := self.checkpoints.too_large():
+                more = f" and {len(paths) - 10} more" if len(paths) > 10 else ""
+                self.gate.emit(Notice(f"Too large for undo to bring back: {', '.join(paths[:10])}{more}."))
+
+    def _safe_patch(self) -> str | None:
+        """The dry run's patch. Applied, a redacted one would write placeholders, so files with secrets stay out."""
+        if not self._patch:
+            return None
+        gate, kept = self.gate, []
+        patch = self._patch(lambda path: bool(gate.policy.read_denied(str(gate.workspace.root / path))))
+        for section in re.split(r"(?m)^(?=diff --git )", patch):
+            if gate.enclosure.redactor.redact(section) == section:
+                kept.append(section)
+            else:
+                name = section.partition("\n")[0].rpartition(" b/")[2]
+                gate.emit(Notice(f"The change to {name} holds a secret value, so it is left out of the patch."))
+        return "".join(kept)
