@@ -1,0 +1,88 @@
+"""Harness's own git calls. They run unconfined, so they run no program that a repository configures."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.programs import require_program
+
+_SETTINGS = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=",
+    "core.alternateRefsCommand=true",
+    "diff.autoRefreshIndex=false",
+    "diff.submodule=short",
+    "status.submoduleSummary=false",
+    "submodule.recurse=false",
+    "log.showSignature=false",
+    "gpg.program=false",
+    "gpg.x509.program=false",
+    "gpg.ssh.program=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+)
+# An empty list of protocols also stops the fetch that a partial clone starts by itself.
+_VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "", "GIT_EDITOR": ":", "LC_ALL": "C"}
+_INHERITED = {"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"}
+
+# A look into a submodule's working tree would run the filters of that submodule's own config.
+_NO_SUBMODULES = "--ignore-submodules=dirty"
+_NO_DRIVERS = ("--no-ext-diff", "--no-textconv")
+_FLAGS = {
+    **dict.fromkeys(("diff", "diff-files", "diff-index"), (*_NO_DRIVERS, _NO_SUBMODULES)),
+    **dict.fromkeys(("diff-tree", "log", "show", "blame"), _NO_DRIVERS),
+    "status": (_NO_SUBMODULES,),
+}
+_NEVER_FILTER = {"config", "rev-parse", "rev-list", "for-each-ref", "ls-tree", "merge-base", "merge-file", "init"}
+
+
+def git(
+    root: Path, *args: str, input: bytes | None = None, env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    """Run `git ARGS` in `root`. A failure is the caller's to judge; only a missing git raises."""
+    name = next((arg for arg in args if not arg.startswith("-") and "=" not in arg), "")
+    after_name = args.index(name) + 1 if name else len(args)
+    settings = [*_SETTINGS, *(() if name in _NEVER_FILTER else _drivers_off(root, env))]
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key in _INHERITED}
+    return subprocess.run(
+        [
+            require_program("git", root),
+            "--no-pager",
+            *(word for setting in settings for word in ("-c", setting)),
+            *args[:after_name],
+            *_FLAGS.get(name, ()),
+            *args[after_name:],
+        ],
+        cwd=root,
+        input=input or b"",
+        capture_output=True,
+        env={**inherited, **_VARIABLES, **(env or {})},
+    )
+
+
+def fields(output: bytes) -> list[str]:
+    """The records of a command that was given -z."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def git_directories(root: Path) -> tuple[Path, Path] | None:
+    """The git directory of the working tree at `root`, and the one that it shares with other worktrees."""
+    own = root / ".git"
+    try:
+        if own.is_file():
+            own = root / os.fsdecode(own.read_bytes()).removeprefix("gitdir:").strip()
+        link = own / "commondir"
+        common = own / os.fsdecode(link.read_bytes()).strip() if link.is_file() else own
+        return (own.resolve(), common.resolve()) if (own / "HEAD").is_file() and (common / "objects").is_dir() else None
+    except (OSError, ValueError):
+        return None
+
+
+def _drivers_off(root: Path, env: Mapping[str, str] | None) -> list[str]:
+    pattern = r"^(filter\..*\.(clean|smudge|process|required)|merge\..*\.driver|hook\..*\.command)$"
+    keys = fields(git(root, "config", "-z", "--name-only", "--get-regexp", pattern, env=env).stdout)
+    if odd := next((key for key in keys if "=" in key), None):
+        raise HarnessError(f"The git setting {odd} names a program that cannot be turned off. Rename or remove it.")
+    return [f"{key}=" for key in keys]
