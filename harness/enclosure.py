@@ -106,6 +106,8 @@ class Enclosure:
             self._next_task = None
         with self.checkpoints.recording(paths) as changed:
             yield changed
+        if paths:  # A file tool's, so the rules have judged them.
+            self.sandbox.accept(paths)
 
     def run(
         self, argv: Sequence[str], *, timeout: float, deadline: float | None, access: Access, **options: Any
@@ -139,7 +141,9 @@ class Enclosure:
             path = os.path.join(self.workspace.root, Path(path).relative_to(self.workspace.origin))
         return os.path.realpath(path)
 
-    def close(self) -> None:
+    def close(self) -> Sequence[str]:
+        """Returns the sandbox's last notes for the user."""
         self.settle()
-        self.sandbox.close()
+        notes = self.sandbox.close()
         self._tree.close()
+        return notes

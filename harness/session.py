@@ -38,14 +38,18 @@ def _open_gate(
     attended: bool = False,
     extra: Sequence[Tool] = (),
 ) -> Iterator[tuple[Gate, Audit]]:
-    with closing(Enclosure(workspace, config)) as enclosure:
+    enclosure = Enclosure(workspace, config)
+    audit = Audit(enclosure.redactor, None, emit)
+    try:
         enclosure.learn_secrets()
-        audit = Audit(enclosure.redactor, None, emit)
         with build_tools(workspace, config, enclosure.sandbox, lambda text: audit.emit(Notice(text))) as tools:
             if taken := [tool.name for tool in extra if tool.name in tools]:
                 raise UsageError(f"There is already a tool named {taken[0]}. Give yours another name.")
             consent = Consent(enclosure, audit, approver, attended)
             yield Gate(enclosure, tools | {tool.name: tool for tool in extra}, consent, audit.emit), audit
+    finally:
+        for note in enclosure.close():
+            audit.emit(Notice(note))
 
 
 def _begin_task(gate: Gate, session: str, prompt: str, model: str) -> None:

@@ -1,13 +1,12 @@
 """The flags that several commands share, and how they go on top of the config."""
 
-import os
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
+from harness.config.overrides import overridden
 from harness.config.schema import Config
 from harness.effects import Mode
 from harness.errors import UsageError
@@ -51,30 +50,10 @@ def load(
 
 
 def with_flags(
-    config: Config,
-    *,
-    mode: Mode | None = None,
-    plan: bool = False,
-    yolo: bool = False,
-    model: str | None = None,
-    host: str | None = None,
-    api: Api | None = None,
-    no_sandbox: bool = False,
-    max_steps: int | None = None,
-    max_time: float | None = None,
+    config: Config, *, mode: Mode | None = None, plan: bool = False, yolo: bool = False, **flags: Any
 ) -> Config:
+    """`flags` are those of `config.overrides.overridden`."""
     modes = {chosen for chosen in (mode, plan and Mode.PLAN, yolo and Mode.YOLO) if chosen}
     if len(modes) > 1:
         raise UsageError(f"The flags ask for the modes {' and '.join(sorted(modes))}. Give one.")
-    if not host and (api or config.model.api) == "ollama":
-        host = os.environ.get("OLLAMA_HOST", "").strip() or None
-    return replace(
-        config,
-        model=replace(config.model, **_given(name=model, host=host, api=api and api.value)),
-        agent=replace(config.agent, **_given(mode=next(iter(modes), None), max_steps=max_steps, max_time=max_time)),
-        sandbox=replace(config.sandbox, enabled=config.sandbox.enabled and not no_sandbox),
-    )
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
+    return overridden(config, mode=next(iter(modes), None), **flags)

@@ -14,7 +14,7 @@ _SECRET_NAME = re.compile(
 )
 # Names of settings, whose values also stand in code and logs. Only a random-looking one is secret.
 _SETTING_NAME = re.compile(
-    r"(?:^|_)(?:name|user|username|host|hostname|hosts|port|env|environment|mode|level|module|dir|path|file|sock"
+    r"^(?:max|min|num)_|(?:^|_)(?:name|user|username|host|hostname|hosts|port|env|environment|mode|level|module|dir|path|file|sock"
     r"|region|zone|tz|timezone|locale|lang|version|driver|engine|backend|adapter|type|database|db|bucket|domain|title"
     r"|model|provider|image|format|ttl|timeout|expiry|length|header|algorithm|namespace|kind|email)$"
 )
@@ -35,6 +35,7 @@ _PAIR = re.compile(
     re.MULTILINE,
 )
 _SPELLED_PAIR = re.compile(r"\b(password)[ \t]+(\S+)|<([\w.-]+)>([^<\n]+)</")  # .netrc, XML
+_PGPASS = re.compile(r"^[^:\s]+:[\d*]+:[^:\s]+:[^:\s]+:(.+)", re.MULTILINE)
 _PUBLIC_BLOCK = re.compile(r"-----BEGIN (CERTIFICATE|PUBLIC KEY)-----[\w+/=\s]*-----END \1-----")
 _CODE_SUFFIXES = {".py", ".js", ".ts", ".tsx", ".jsx", ".rb", ".go", ".rs", ".java", ".php", ".c", ".h", ".cs", ".md"}
 _SHORT_FILE_LINES = 20
@@ -72,11 +73,13 @@ def secrets_in_file(path: str, text: str) -> Iterator[Named]:
     for found in _PAIR.finditer(text):
         name, double_quoted, single_quoted, bare = found.groups()
         if not (is_code and bare):
-            value = double_quoted.replace("\\n", "\n") if double_quoted else single_quoted or bare or ""
+            value = _unescaped(double_quoted) if double_quoted else single_quoted or bare or ""
             yield from secrets_in_value(name, value, only_certain=is_code)
     for found in _SPELLED_PAIR.finditer(text):
         if not is_code:
             yield from secrets_in_value(found[1] or found[3], found[2] or found[4], only_certain=True)
+    for password in _PGPASS.findall(text):
+        yield from secrets_in_value("password", password)
     lines = [line.strip() for line in text.split("\n") if line.strip()]
     for line in lines:
         if is_code or line.startswith(("#", "[", "<")):
@@ -94,6 +97,10 @@ def _secrets_in_dotenv(text: str) -> Iterator[Named]:
     for binding in parse_stream(io.StringIO(text)):
         if binding.key and binding.value:
             yield from secrets_in_value(binding.key, binding.value)
+
+
+def _unescaped(quoted: str) -> str:
+    return re.sub(r'\\([n"\\/])', lambda found: "\n" if found[1] == "n" else found[1], quoted)
 
 
 def _snake_case(name: str) -> str:

@@ -1,0 +1,113 @@
+import uuid
+from pathlib import Path
+
+from harness.config.load import load_config
+from harness.config.overrides import overridden
+from harness.events import Answer
+from harness.session import Session, open_tools
+from harness.workspace import find_workspace
+from tests.scripted import call
+
+AUTO = ["--mode", "auto"]
+
+
+def gate_answering(*answers):
+    asked, answers = [], list(answers)
+
+    def approver(question):
+        asked.append(question)
+        return answers.pop(0)
+
+    workspace = find_workspace()
+    return open_tools(workspace, load_config(workspace), emit=lambda event: None, approver=approver), asked
+
+
+def test_an_ask_with_nobody_there_is_refused_and_stays_an_ask(run, repo, model):
+    ran = run(call("write", path="new.txt", content="x"), "I wrote it.")
+    assert (ran.code, ran.end["status"], ran.end["changed"]) == (3, "refused", [])
+    assert [(event["input"], event["decision"]) for event in ran.of("decision")] == [("new.txt", "ask")]
+    assert "another route" in model.tool_results[0]
+    assert not (repo / "new.txt").exists()
+
+
+def test_a_deny_names_its_rule_and_line(run):
+    ran = run(call("bash", command="ls && make clean"), config='[permissions]\ndeny = [\n"Bash(make:*)"]\n', flags=AUTO)
+    [decision] = ran.of("decision")
+    assert (decision["decision"], decision["rule"], decision["source"]) == ("deny", "Bash(make:*)", "agent.toml:3")
+    assert ran.end["ran"] == []
+
+
+def test_the_end_says_what_really_changed_and_ran(run):
+    ran = run(call("bash", command="echo x > made.txt"), call("bash", command="false"), "All pass.", flags=AUTO)
+    assert (ran.code, ran.end["changed"], ran.end["failed"]) == (0, ["made.txt"], ["false"])
+    assert ran.end["ran"] == ["echo x > made.txt", "false"]
+
+
+def test_a_malformed_call_is_no_refusal(run, model):
+    ran = run(call("read"), call("teleport", to="x"), "Sorry.")
+    assert ran.code == 0
+    assert "path" in model.tool_results[0]
+    assert "read, write, edit" in model.tool_results[1]
+
+
+def test_tools_and_commands_share_a_tmp_that_is_not_the_hosts(run, model):
+    scratch = f"/tmp/{uuid.uuid4().hex}.txt"
+    run(call("write", path=scratch, content="shared\n"), call("bash", command=f"cat {scratch}"), flags=AUTO)
+    assert "shared" in model.tool_results[1]
+    assert not Path(scratch).exists()
+
+
+def test_a_link_planted_in_the_private_tmp_leads_nowhere(run, repo, tmp_path):
+    (tmp_path / "private.txt").write_text("another project")
+    (repo / "plant.sh").write_text(f"ln -s {tmp_path}/private.txt /tmp/link")
+    ran = run(call("bash", command="sh plant.sh"), call("read", path="/tmp/link"), flags=AUTO)
+    assert [result["ok"] for result in ran.of("result")] == [True, False]
+    assert "another project" not in ran.everything
+
+
+def test_an_unconfined_command_asks_again_once_files_have_changed(run):
+    config = '[permissions]\nallow = ["Bash(sh -V)"]\n[[sandbox.grant]]\ncommand = "sh -V"\noutside = true\n'
+    up = call("bash", command="sh -V")
+    ran = run(up, call("write", path="compose.yml", content="x"), up, config=config, flags=["--mode", "accept-edits"])
+    assert [event["decision"] for event in ran.of("decision")] == ["allow", "allow", "ask"]
+
+
+def test_an_answer_lasts_as_long_as_its_scope(repo):
+    (repo / "Makefile").write_text("docs lint:\n\t@echo made $@\n")
+    opened, asked = gate_answering(Answer("once"), Answer("conversation"), Answer("always"))
+    with opened as gate:
+        for command in ["make docs"] * 3 + ["make lint"] * 2:
+            assert "made" in gate.call("bash", {"command": command}).text
+    assert [question.input for question in asked] == ["make docs", "make docs", "make lint"]
+
+    opened, asked = gate_answering(Answer("no", "use the wiki"))
+    with opened as gate:
+        assert gate.call("bash", {"command": "make lint"}).ok
+        refusal = gate.call("bash", {"command": "make docs"})
+    assert refusal.refused
+    assert "use the wiki" in refusal.text
+
+
+def test_a_failing_edit_does_not_show_an_outside_file_unasked(repo, tmp_path):
+    (tmp_path / "diary.txt").write_text("dear diary, today\n")
+    opened, asked = gate_answering(Answer("no"))
+    with opened as gate:
+        result = gate.call("edit", {"path": "../diary.txt", "old": "dear diary, tod4y", "new": "x"})
+    assert "today" not in result.text
+    assert len(asked) == 1
+
+
+def test_clearing_the_conversation_forgets_its_approvals(repo, model):
+    asked = []
+    workspace = find_workspace()
+    config = overridden(load_config(workspace), host=model.url, model="m")
+    with Session(
+        workspace, config, approver=lambda question: asked.append(question) or Answer("conversation")
+    ) as session:
+        for clear in (False, False, True):
+            if clear:
+                session.clear()
+            model.script(call("bash", command="make docs"), "ok")
+            session.run("build the docs")
+    assert len(asked) == 2
+    assert [message["role"] for message in model.requests[-1]["messages"]].count("user") == 1

@@ -1,0 +1,133 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.audit import Audit
+from harness.events import Notice, Text
+from harness.redact import Redactor, is_secret_variable
+
+KEY_BODY = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"
+
+
+def learned(path, text, encoding="utf-8"):
+    redactor = Redactor()
+    redactor.learn_file(path, text.encode(encoding))
+    return redactor
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "secret"),
+    [
+        (".env", "API_KEY=sk-live-4242\n", "sk-live-4242"),
+        (".env", "export DB_PASSWORD='hunter2' # old\r\n", "hunter2"),
+        (".env", 'PASSPHRASE="correct horse battery"\n', "correct horse battery"),
+        (".env", "STRIPE=rk_live_abc-def\n", "rk_live_abc-def"),
+        (".env", "# OLD_TOKEN=retired-but-valid\n", "retired-but-valid"),
+        (".env", "PIN=839201\n", "839201"),
+        (".env", "DATABASE_URL=postgres://app:s3cr%40t@db:5432/shop\n", "s3cr@t"),
+        (".env", "REDIS_URL=redis://:tiger99@cache\n", "tiger99"),
+        (".env", "HOOK=https://hooks.example.com/T01/aB3dE5fG7hI9jK1lM3nO\n", "aB3dE5fG7hI9jK1lM3nO"),
+        (".env", "AWS_SECRET_ACCESS_KEY=/JalrXUtnFEMI/K7MDENG/bPxRfiCYzz\n", "/JalrXUtnFEMI/K7MDENG/bPxRfiCYzz"),
+        (".env", f'PEM="-----BEGIN PRIVATE KEY-----\n{KEY_BODY}\n-----END PRIVATE KEY-----"\n', KEY_BODY),
+        ("id_rsa", f"-----BEGIN PRIVATE KEY-----\n{KEY_BODY}\n-----END PRIVATE KEY-----\n", KEY_BODY),
+        ("secrets/sa.json", json.dumps({"type": "account", "private_key": f"-----BEGIN-----\n{KEY_BODY}\n"}), KEY_BODY),
+        ("secrets/app.json", '{"db": {"clientSecret": "pa\\"ss-word"}}', 'pa"ss-word'),
+        ("secrets/app.yml", "db:\n  password: swordfish  # rotate\n", "swordfish"),
+        ("secrets/app.toml", '[db]\ntoken = "t0ken!"\n', "t0ken!"),
+        ("secrets/token.txt", "opensesame\n", "opensesame"),
+        ("secrets/settings.py", 'SECRET_KEY = "x!9-django"\n', "x!9-django"),
+        (".netrc", "machine example.com login me password tr0ub4dor\n", "tr0ub4dor"),
+        (".git-credentials", "https://me:ghp-short@example.com\n", "ghp-short"),
+        (".npmrc", "//example.com/:_authToken=npm-abc-def\n", "npm-abc-def"),
+        (".pgpass", "db:5432:shop:app:wombat-77\n", "wombat-77"),
+        ("secrets/settings.xml", "<server><password>m4ven-pw</password></server>", "m4ven-pw"),
+    ],
+)
+def test_a_secret_value_is_blanked_wherever_it_turns_up(path, text, secret):
+    redacted = learned(path, text).redact(f"Error: rejected {secret} at line 3")
+    assert redacted.startswith("Error: rejected [redacted:")
+    assert redacted.endswith("] at line 3")
+    assert secret not in redacted
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_is_learned(encoding):
+    assert learned(".env", "TOKEN=abc-123-xyz\r\n", encoding).redact("abc-123-xyz") == "[redacted:TOKEN]"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "DEBUG=true",
+        "PORT=3000",
+        "NODE_ENV=development",
+        "DB_HOST=db.internal.example.com",
+        "DB_NAME=shop_development",
+        "DB_PASSWORD=postgres",
+        "API_URL=https://api.example.com/v1",
+        "DJANGO_SETTINGS_MODULE=shop.settings",
+        "TOKEN_TTL=3600",
+        "MAX_TOKENS=100000",
+        "KEY_PATH=/etc/shop/key",
+        "BIND=127.0.0.1:8000",
+        "TZ=Europe/Berlin",
+        "QUEUE=notifications",
+    ],
+)
+def test_an_ordinary_value_is_left_alone(line):
+    assert learned(".env", line + "\n").redact(line) == line
+
+
+def test_denied_source_code_does_not_blank_everyday_code():
+    code = 'import os\nfrom shop import models\nlabel = "not found here"\ntoken = request.headers\n'
+    assert learned("private/pricing.py", code).redact(code) == code
+
+
+def test_escaped_spellings_are_blanked():
+    redactor = learned(".env", "PASSWORD='p@ss\"wörd'\n")
+    assert redactor.redact('p@ss\\"w\\u00f6rd p%40ss%22w%C3%B6rd') == "[redacted:PASSWORD] [redacted:PASSWORD]"
+
+
+def test_only_a_real_placeholder_counts_as_one():
+    redactor = learned(".env", "TOKEN=abc-123-xyz\n")
+    assert redactor.holds_placeholder("x = '[redacted:TOKEN]'")
+    assert not redactor.holds_placeholder("Placeholders look like [redacted:NAME].")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "secret"),
+    [
+        ("GITHUB_TOKEN", "x", True),
+        ("PGPASSWORD", "x", True),
+        ("MYSQL_PWD", "x", True),
+        ("openaiApiKey", "x", True),
+        ("DATABASE_URL", "postgres://me:pw@db/x", True),
+        ("PWD", "/src", False),
+        ("GIT_AUTHOR_NAME", "Me", False),
+        ("TOKENIZERS_PARALLELISM", "false", False),
+    ],
+)
+def test_which_variables_look_secret(name, value, secret):
+    assert is_secret_variable(name, value) is secret
+
+
+SECRETS = st.lists(st.text("ab1-", min_size=8, max_size=12).filter(lambda s: len(set(s)) > 1), min_size=1, max_size=4)
+
+
+@given(SECRETS, st.data(), st.booleans())
+def test_no_secret_survives_however_the_stream_is_cut(secrets, data, among_many):
+    redactor = Redactor()
+    for secret in secrets + [f"filler-{n:05}" for n in range(310 * among_many)]:
+        redactor.learn_value("TOKEN", secret)
+    text = "".join(data.draw(st.lists(st.sampled_from([*secrets, "a", "b1", " ", "\n"]), max_size=12)))
+    cuts = [0, *sorted(data.draw(st.lists(st.integers(0, len(text)), max_size=8))), len(text)]
+    events = []
+    audit = Audit(redactor, None, events.append)
+    for index, start in enumerate(cuts[:-1]):
+        audit.emit(Text(text[start : cuts[index + 1]]))
+    audit.emit(Notice(""))
+    streamed = "".join(event.text for event in events)
+    assert streamed == redactor.redact(text)
+    assert not any(secret in streamed for secret in secrets)

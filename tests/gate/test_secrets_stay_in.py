@@ -1,0 +1,81 @@
+import subprocess
+
+import pytest
+
+from tests.scripted import call
+
+SECRET = "sk-live-9f8e7d6c"
+AUTO = ["--mode", "auto"]
+
+
+def sh(line):
+    subprocess.run(line, shell=True, check=True, capture_output=True)
+
+
+@pytest.fixture
+def env_file(repo):
+    (repo / ".env").write_text(f"API_KEY={SECRET}\nPORT=3000\n")
+
+
+def test_a_value_in_a_log_reaches_neither_model_nor_screen_nor_store(run, repo, model, home, env_file):
+    (repo / "server.log").write_text(f"listening on 3000 with {SECRET}\n")
+    ran = run(call("read", path="server.log"), call("bash", command="cat server.log"), call("grep", pattern="3000"))
+    assert all("listening on 3000 with [redacted:API_KEY]" in result for result in model.tool_results)
+    assert SECRET not in ran.everything
+    stored = [path.read_bytes() for path in home.rglob("*.db*")]
+    assert any(b"listening on 3000" in content for content in stored)
+    assert not any(SECRET.encode() in content for content in stored)
+
+
+@pytest.mark.parametrize(
+    ("hide", "reveal"),
+    [
+        ("git add -f .env && git commit -qm oops && git rm -q .env && git commit -qm undo", "git log -p"),
+        ("git add -f .env && git commit -qm oops && git reset -q --hard HEAD^", "git log -p --reflog"),
+        ("git stash -qu", "git log -p --all"),
+        ("git add -f .env && echo API_KEY=rotated-0000 > .env", "git diff --cached"),
+    ],
+)
+def test_versions_in_git_are_blanked(run, model, env_file, hide, reveal):
+    run()  # so that the history is walked in two parts
+    sh(hide)
+    ran = run(call("bash", command=reveal), flags=AUTO)
+    assert "API_KEY=[redacted:API_KEY]" in model.tool_results[0]
+    assert SECRET not in ran.everything
+
+
+def test_a_scrubbed_variable_is_blanked_from_files_and_from_the_prompt(run, repo, model, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", SECRET)
+    (repo / "out.txt").write_text(SECRET)
+    ran = run(call("read", path="out.txt"), f"It is {SECRET}.", prompt=f"why is {SECRET} rejected?")
+    assert ran.end["answer"] == "It is [redacted:DEPLOY_TOKEN]."
+    assert SECRET not in ran.everything
+
+
+def test_a_grant_lets_the_command_read_but_not_the_model(run, repo, model, env_file):
+    (repo / "show.sh").write_text("cat .env\n")
+    config = '[permissions]\nallow = ["Bash(sh show.sh)"]\n[[sandbox.grant]]\ncommand = "sh show.sh"\nread = [".env"]\n'
+    ran = run(call("bash", command="sh show.sh"), config=config)
+    assert "API_KEY=[redacted:API_KEY]\nPORT=3000" in model.tool_results[0]
+    assert SECRET not in ran.everything
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        call("write", path="a.txt", content="[redacted:API_KEY]"),
+        call("bash", command="echo '[redacted:API_KEY]' > a.txt"),
+    ],
+)
+def test_the_placeholder_is_never_written(run, repo, env_file, write):
+    ran = run(write, flags=AUTO)
+    assert not ran.of("result")[0]["ok"]
+    assert not (repo / "a.txt").exists()
+
+
+def test_a_dry_run_leaves_a_secret_out_of_its_patch(run, repo, env_file):
+    (repo / "notes.txt").write_text(f"{SECRET}\n")
+    ran = run(call("bash", command="echo more >> notes.txt; echo more >> app.py"), flags=[*AUTO, "--dry-run"])
+    assert "b/app.py" in ran.end["patch"]
+    assert "notes.txt" not in ran.end["patch"]
+    assert SECRET not in ran.everything
