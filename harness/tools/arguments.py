@@ -1,0 +1,136 @@
+"""A call's arguments, checked against the tool's JSON Schema. Small models' slips of type are put right."""
+
+import json
+import math
+import operator
+import re
+from collections.abc import Callable
+from typing import Any
+
+from harness.errors import ToolError
+from harness.events import Json
+from harness.text import clip
+from harness.tools.base import Tool
+
+# Honoured when a model sends them, but not worth their tokens in every prompt.
+_UNLISTED: dict[str, Json] = {"write": {"hash": {"type": "string"}}, "glob": {"path": {"type": "string"}}}
+# Models trained on other agents add these; they never change what a call does.
+_COMMENTARY = {"description", "explanation", "reason", "justification"}
+_TYPES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "integer": (int,),
+    "number": (int, float),
+    "boolean": (bool,),
+    "array": (list,),
+    "object": (dict,),
+    "null": (type(None),),
+}
+# keyword: the types that it bounds, the test, and how to say it
+_BOUNDS: dict[str, tuple[tuple[type, ...], Callable[[Any, Any], object], str]] = {
+    "minimum": ((int, float), operator.ge, "be at least"),
+    "maximum": ((int, float), operator.le, "be at most"),
+    "exclusiveMinimum": ((int, float), operator.gt, "be more than"),
+    "exclusiveMaximum": ((int, float), operator.lt, "be less than"),
+    "minLength": ((str,), lambda value, bound: len(value) >= bound, "have a length of at least"),
+    "maxLength": ((str,), lambda value, bound: len(value) <= bound, "have a length of at most"),
+    "minItems": ((list,), lambda value, bound: len(value) >= bound, "have a length of at least"),
+    "maxItems": ((list,), lambda value, bound: len(value) <= bound, "have a length of at most"),
+    "pattern": ((str,), lambda value, bound: re.search(bound, value), "match"),
+    "enum": ((object,), lambda value, bound: value in bound, "be one of"),
+    "const": ((object,), operator.eq, "be"),
+}
+
+
+def object_schema(required: dict[str, str], optional: dict[str, str] | None = None) -> Json:
+    """The parameters of a built-in tool, from each one's name and type."""
+    properties = {name: {"type": kind} for name, kind in (required | (optional or {})).items()}
+    return {"type": "object", "properties": properties} | ({"required": list(required)} if required else {})
+
+
+def check_arguments(tool: Tool, arguments: object) -> Json:
+    """`arguments` as `tool.run` expects them. Raises ToolError with the right form of the call."""
+    listed = tool.parameters.get("properties", {})
+    schema = tool.parameters | {"type": "object", "properties": listed | _UNLISTED.get(tool.name, {})}
+    # A stray argument to a search does no harm, while ignoring `append` or `cwd` would do the wrong thing.
+    only_looks = tool.runs_in_dry_run and not tool.changes_files
+    try:
+        given = _typed(arguments or {}, ["object"], "the arguments")
+        if not schema.get("additionalProperties"):
+            stray = [name for name in given if name not in schema["properties"]]
+            for name in stray:
+                if given[name] and not only_looks and name not in _COMMENTARY:
+                    raise ToolError(f"there is no argument {clip(name, 100)}")
+            given = {name: value for name, value in given.items() if name not in stray}
+        return _members(given, schema, "")
+    except ToolError as error:
+        names = (name if name in schema.get("required", ()) else f"{name}?" for name in listed)
+        raise ToolError(f"Not run: {error}. Call {tool.name}({', '.join(names)}).") from None
+
+
+def _checked(value: Any, schema: Json, name: str) -> Any:
+    if choices := schema.get("anyOf") or schema.get("oneOf"):
+        return _any_of(value, choices, name)
+    if kinds := schema.get("type"):
+        value = _typed(value, [kinds] if isinstance(kinds, str) else kinds, name)
+    for keyword in schema.keys() & _BOUNDS.keys():
+        bounded, holds, words = _BOUNDS[keyword]
+        if isinstance(value, bounded) and not holds(value, schema[keyword]):
+            raise ToolError(f"{name} must {words} {json.dumps(schema[keyword], ensure_ascii=False)}")
+    if isinstance(value, dict):
+        return _members(value, schema, f"{name}.")
+    if isinstance(value, list):
+        return [_checked(item, schema.get("items", {}), f"each of {name}") for item in value]
+    if isinstance(value, str) and not value.isascii() and re.search("[\ud800-\udfff]", value):
+        raise ToolError(f"{name} holds half of a \\u escape pair; send the character itself")
+    return value
+
+
+def _any_of(value: Any, choices: list[Json], name: str) -> Any:
+    faults = []
+    # A choice that takes the value as it is goes before one that would convert it.
+    for choice in sorted(choices, key=lambda choice: type(value) not in _TYPES.get(str(choice.get("type")), ())):
+        try:
+            return _checked(value, choice, name)
+        except ToolError as error:
+            faults.append(str(error))
+    raise ToolError(", or ".join(faults))
+
+
+def _members(given: Json, schema: Json, prefix: str) -> Json:
+    properties, required = schema.get("properties", {}), schema.get("required", ())
+    members = {}
+    for name, value in given.items():
+        member = properties.get(name, {})
+        if name not in properties and schema.get("additionalProperties") is False:
+            raise ToolError(f"there is no argument {prefix}{name}")
+        blank = value is None or (value == "" and member.get("type", "string") != "string")
+        if name in required or name not in properties or not blank:
+            members[name] = _checked(value, member, prefix + name)
+    if missing := [prefix + name for name in required if name not in members]:
+        raise ToolError(f"missing {' and '.join(missing)}")
+    return members
+
+
+def _typed(value: Any, kinds: list[str], name: str) -> Any:
+    types = [python_type for kind in kinds for python_type in _TYPES.get(kind, ())]
+    if isinstance(value, str) and str not in types:
+        value = _decoded(value, types)
+    if isinstance(value, float) and value.is_integer() and int in types and float not in types:
+        value = int(value)
+    if type(value) in types and not (isinstance(value, float) and not math.isfinite(value)):
+        return value
+    if str in types and type(value) in (int, float, bool):
+        return json.dumps(value)
+    if bool in types and value in (0, 1):
+        return bool(value)
+    if list in types and value is not None:
+        return [value]
+    raise ToolError(f"{name} must be of type {' or '.join(kinds)}")
+
+
+def _decoded(text: str, types: list[type]) -> Any:
+    try:
+        value = json.loads(text.lower() if bool in types and len(text) < 8 else text)
+    except (ValueError, RecursionError):
+        return text
+    return text if types == [list] and not isinstance(value, list) else value

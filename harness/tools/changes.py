@@ -1,0 +1,167 @@
+"""What write and edit share: the hash check, the diff, the atomic write and the report."""
+
+import hashlib
+import io
+import os
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import ToolError
+from harness.events import Json
+from harness.tools.base import ToolContext, ToolResult
+from harness.tools.files import PathTool, Target, explained, open_file, replace_file, require_text
+from harness.tools.matching import Splice, line_end, line_number, line_start, split_lines
+from harness.tools.pages import Seen, last_seen, show_page
+from harness.tools.syntax import new_syntax_error
+
+_LARGEST_FILE = 1 << 30
+_DIFF_CONTEXT = 3
+_MOST_LINES_COMPARED = 5000
+
+
+@dataclass(frozen=True)
+class Original:
+    """A file just before a change."""
+
+    target: Target
+    data: bytes
+    status: os.stat_result | None  # None if there is no file yet
+    digest: str
+
+    def refusal(self, why: str, context: ToolContext, near: int = 1) -> ToolError:
+        """An error that shows the current text, so that the next try can work."""
+        heading = f"Nothing was written: {self.target.name} {why}. Here is its text; try again with this in mind.\n"
+        offset = 1 if len(self.data) < context.limit // 2 else max(1, near - 10)
+        page = show_page(io.BytesIO(self.data), self.target, context, offset=offset, spare=len(heading))
+        return ToolError(heading + page)
+
+
+class ChangeTool(PathTool):
+    changes_files = True
+
+    @abstractmethod
+    def splices(self, args: Json, original: Original, context: ToolContext) -> list[Splice]:
+        """The change, in order and without overlaps."""
+
+    @abstractmethod
+    def report(self, original: Original, splices: list[Splice], context: ToolContext) -> str:
+        """What the model is told of a change that was made."""
+
+    def preview(self, args: Json, context: ToolContext) -> str:
+        target = self.target(args, context)
+        try:
+            original, splices = self._plan(args, target, context)
+        except ToolError:
+            if context.policy.readable(target.path):
+                raise
+            # The error would tell of a file that the user has yet to let the model see.
+            context.seen.pop(target.path, None)
+            return ""
+        if original.status:
+            # The user approves a change to this version, and to no later one.
+            context.seen.setdefault(target.path, Seen(original.digest))
+        return _diff(original, splices)
+
+    def run(self, args: Json, context: ToolContext) -> ToolResult:
+        target = self.target(args, context)
+        original, splices = self._plan(args, target, context)
+        pieces = list(_pieces(original.data, splices, 0, len(original.data)))
+        digest = hashlib.sha256()
+        for piece in pieces:
+            digest.update(piece)
+        if original.status and digest.hexdigest() == original.digest:
+            return ToolResult(f"No change: {target.name} already has this text.")
+        with explained(target):
+            replace_file(target, pieces, original.status)
+        before = last_seen(target, context)
+        seen = context.seen[target.path] = Seen(digest.hexdigest(), not original.data or bool(before and before.whole))
+        text = f"{self.report(original, splices, context)}\n[hash {seen.hash}]"
+        return ToolResult(text + new_syntax_error(target.name, original.data, pieces), diff=_diff(original, splices))
+
+    def _plan(self, args: Json, target: Target, context: ToolContext) -> tuple[Original, list[Splice]]:
+        workspace = context.workspace
+        if workspace.origin and (target.source != target.path or not Path(target.path).is_relative_to(workspace.root)):
+            raise ToolError(f"A dry run cannot change {target.name}, which is not in its copy of the project. Skip it.")
+        original = _load(target, context)
+        seen = last_seen(target, context)
+        given = args.get("hash", "").strip().lower().removeprefix("hash").strip()
+        changed = seen and seen.digest != original.digest
+        if original.status and (changed or not original.digest.startswith(given)):
+            why = "has changed since you saw it" if changed else "does not have that hash (you may leave hash out)"
+            spot = original.data.find(args.get("old", "").strip().partition("\n")[0].encode())
+            raise original.refusal(why, context, line_number(original.data, max(0, spot)))
+        return original, self.splices(args, original, context)
+
+
+def _load(target: Target, context: ToolContext) -> Original:
+    with explained(target):
+        try:
+            file = open_file(target, context)
+        except FileNotFoundError:
+            return Original(target, b"", None, "")
+        with file:
+            require_text(file, target)
+            status = os.fstat(file.fileno())
+            if status.st_size > _LARGEST_FILE:
+                raise ToolError(f"{target.name} is over 1 GiB, too large for this tool. Use bash with sed.")
+            data = file.read()
+    return Original(target, data, status, hashlib.sha256(data).hexdigest())
+
+
+def _pieces(data: bytes, splices: list[Splice], start: int, end: int) -> Iterator[bytes | memoryview]:
+    view = memoryview(data)
+    for splice in splices:
+        yield view[start : splice.start]
+        yield splice.text
+        start = splice.end
+    yield view[start:end]
+
+
+def changed_regions(data: bytes, splices: list[Splice], margin: int) -> Iterator[tuple[int, int, bytes, bytes]]:
+    """Each run of changes with `margin` lines around it: its first line before and after, and its text likewise."""
+    index = counted = drift = 0
+    number = 1
+    while index < len(splices):
+        first = index
+        start = end = line_start(data, splices[index].start, margin)
+        while index < len(splices) and (
+            splices[index].start < end or line_start(data, splices[index].start, margin) <= end
+        ):
+            if splices[index].end >= end or margin:
+                end = line_end(data, splices[index].end, margin)
+            index += 1
+        number += data.count(b"\n", counted, start)
+        counted = start
+        before, after = data[start:end], b"".join(_pieces(data, splices[first:index], start, end))
+        yield number, number + drift, before, after
+        drift += after.count(b"\n") - before.count(b"\n")
+
+
+def _diff(original: Original, splices: list[Splice]) -> str:
+    name = original.target.name
+    rows = [f"--- {f'a/{name}' if original.status else '/dev/null'}\n+++ b/{name}\n".encode()]
+    for old_first, new_first, before, after in changed_regions(original.data, splices, _DIFF_CONTEXT):
+        rows += _hunks(split_lines(before), split_lines(after), old_first, new_first)
+    return b"".join(rows).decode(errors="replace")
+
+
+def _hunks(old: list[bytes], new: list[bytes], old_first: int, new_first: int) -> Iterator[bytes]:
+    from difflib import SequenceMatcher
+
+    # Comparing is quadratic at worst, so a huge region is shown as removed and added whole.
+    groups = (
+        SequenceMatcher(None, old, new).get_grouped_opcodes(_DIFF_CONTEXT)
+        if min(len(old), len(new)) <= _MOST_LINES_COMPARED
+        else [[("replace", 0, len(old), 0, len(new))]]
+    )
+    for group in groups:
+        (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = group[0], group[-1]
+        removed, added = old_end - old_start, new_end - new_start
+        starts = old_first + old_start - (not removed), new_first + new_start - (not added)
+        yield b"@@ -%d,%d +%d,%d @@\n" % (starts[0], removed, starts[1], added)
+        for kind, i, j, k, m in group:
+            for sign, lines in [(b" ", old[i:j])] if kind == "equal" else [(b"-", old[i:j]), (b"+", new[k:m])]:
+                for line in lines:
+                    yield sign + line + (b"" if line.endswith(b"\n") else b"\n\\ No newline at end of file\n")

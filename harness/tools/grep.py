@@ -1,0 +1,115 @@
+"""grep: search files' text. One pass finds the files; a second shows lines, only of those that may be shown."""
+
+import os
+import subprocess
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, suppress
+from itertools import islice
+
+from harness.effects import Mode, Read
+from harness.errors import ToolError
+from harness.events import Json
+from harness.tools.arguments import object_schema
+from harness.tools.base import ToolContext, ToolResult
+from harness.tools.files import PathTool, Target, explained, open_file
+from harness.tools.pages import shown_line
+from harness.tools.search import find_files, glob_pattern, missing, ripgrep, shallow_first, within
+
+_MOST_LINES = 200
+_FILES_AT_ONCE = 100
+_WIDTH = 300
+_LONGEST_LINE = 4 << 20
+_LONGEST_PATTERN = 10_000
+
+
+class GrepTool(PathTool):
+    name = "grep"
+    description = "Search files by regex"
+    parameters = object_schema({"pattern": "string"}, {"path": "string", "glob": "string"})
+
+    def run(self, args: Json, context: ToolContext) -> ToolResult:
+        target, pattern = self.target(args, context), args["pattern"]
+        if "\n" in (pattern := pattern.strip("\r\n")) or "\0" in pattern or len(pattern) > _LONGEST_PATTERN:
+            raise ToolError("grep matches one line at a time. Use a shorter pattern, with no line break.")
+        if not os.path.lexists(target.source):
+            raise missing(target, context)
+        # Models often mean `print(` or `a[0]` as it stands, so what finds nothing as a regex is tried as text.
+        readings = [[], ["--fixed-strings"]] if set(pattern) & set("\\.+*?()|[]{}^$") else [[]]
+        for reading in readings:
+            options = [*reading, "--smart-case", "--crlf", f"--regexp={pattern}"]
+            with explained(target), closing(_search(target, args.get("glob", "").strip(), options, context)) as rows:
+                if text := _fitted(rows, context.limit):
+                    return ToolResult(text)
+        return ToolResult(f"No matches in {target.name}. Ignored and denied files are not searched.")
+
+
+def _fitted(rows: Iterator[str], limit: int) -> str:
+    kept: list[str] = []
+    for row in rows:
+        limit -= len(row) + 1
+        if limit < 100 or len(kept) == _MOST_LINES:
+            kept.append("[There are more matches. Narrow the pattern, or give a path or a glob.]")
+            break
+        kept.append(row)
+    return "\n".join(kept)
+
+
+def _search(target: Target, glob: str, options: list[str], context: ToolContext) -> Generator[str, None, None]:
+    if not os.path.isdir(target.source):
+        with open_file(target, context) as file:
+            yield from _lines({file.fileno(): target.name}, options, context)
+        return
+    paths = find_files(target, context, "--files-with-matches", *options)
+    if glob:
+        pattern = glob_pattern(glob.removeprefix("!"))
+        # A glob may start at the searched folder or, like a path, at the current one.
+        paths = [
+            path
+            for path in paths
+            if bool(pattern.fullmatch(path) or pattern.fullmatch(f"{target.name}/{path}")) != glob.startswith("!")
+        ]
+    files = _showable(target, paths, context)
+    while batch := list(islice(files, _FILES_AT_ONCE)):
+        with ExitStack() as stack:
+            names = {}
+            for found in batch:
+                with suppress(OSError, ToolError):
+                    names[stack.enter_context(open_file(found, context)).fileno()] = found.name
+            if names:
+                yield from _lines(names, options, context)
+
+
+def _showable(folder: Target, paths: list[str], context: ToolContext) -> Iterator[Target]:
+    policy = context.policy
+    # If the folder itself had to be approved, that covers the files which ask for the same reason and no other.
+    approved = None if policy.readable(folder.path) else policy.decide([Read(folder.path)], Mode.DEFAULT)
+    for relative in shallow_first(paths):
+        file = within(folder, relative, context)
+        if policy.readable(file.path) or (
+            approved
+            and not policy.read_denied(file.path)
+            and policy.decide([Read(file.path)], Mode.DEFAULT).rule == approved.rule
+        ):
+            yield file
+
+
+def _lines(names: dict[int, str], options: list[str], context: ToolContext) -> Iterator[str]:
+    """The matching lines of files that are already open, given by descriptor."""
+    argv = [*ripgrep(context), "--threads=1", "--with-filename", "--line-number", "--column", "--no-heading"]
+    argv += [f"--max-count={_MOST_LINES + 1}", f"--max-columns={_LONGEST_LINE}", *options]
+    argv += [f"/dev/fd/{descriptor}" for descriptor in names]
+    null = subprocess.DEVNULL
+    with subprocess.Popen(argv, pass_fds=list(names), stdin=null, stdout=subprocess.PIPE, stderr=null) as process:
+        try:
+            for row in process.stdout or ():
+                path, _, match = row.removeprefix(b"/dev/fd/").partition(b"\0")
+                name = names[int(path.partition(b":")[0])]
+                number, _, match = match.partition(b":")
+                column, _, line = match.partition(b":")
+                if column.isdigit():
+                    text, _ = shown_line(line, context, _WIDTH, max(0, int(column) - _WIDTH // 2))
+                    yield f"{name}:{int(number)}:{text}"
+                else:
+                    yield f"{name}: binary file matches"
+        finally:
+            process.kill()

@@ -1,0 +1,102 @@
+"""Finding files with ripgrep: what grep and glob share."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness.errors import HarnessError, ToolError
+from harness.programs import require_program
+from harness.tools.base import ToolContext
+from harness.tools.files import Target, open_directory
+
+TIME_LIMIT = 120
+_GLOB_PIECE = r"(?:(?<=/)|^)\*\*/|\*\*+|\[[!^]?\]?[^\]]*\]|\\.|."
+_GLOB_MEANING = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
+
+
+def ripgrep(context: ToolContext) -> list[str]:
+    return [require_program("rg", context.workspace.real_root), "--no-config", "--no-messages", "--null"]
+
+
+def find_files(folder: Target, context: ToolContext, *options: str) -> list[str]:
+    """The files under `folder` that git would not ignore and ripgrep's `options` select, relative to it."""
+    argv = [*ripgrep(context), "--hidden", "--no-ignore-dot", "--glob=!.git", *options]
+    root = context.workspace.root
+    # Only outside git: in a repository this flag would let a .gitignore above it apply.
+    if not (Path(folder.path).is_relative_to(root) and (root / ".git").exists()):
+        argv += ["--no-require-git", *["--no-ignore-parent"] * (folder.path == str(root))]
+    with open_directory(folder.source) as directory:
+        # Where the system can, start in the directory that was opened, not in whatever has its name by now.
+        start = opened if os.path.exists(opened := f"/proc/self/fd/{directory}") else folder.source
+        try:
+            done = subprocess.run(
+                [*argv, "."],
+                cwd=start,
+                pass_fds=[directory],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=TIME_LIMIT,
+            )
+        except subprocess.TimeoutExpired:
+            raise ToolError(f"The search took over {TIME_LIMIT} s. Search a smaller folder.") from None
+    return os.fsdecode(done.stdout.removeprefix(b"./").replace(b"\0./", b"\0")).split("\0")[:-1]
+
+
+def within(folder: Target, relative: str, context: ToolContext) -> Target:
+    path = os.path.join(folder.path, relative)
+    return Target(context.workspace.display(path), path, os.path.join(folder.source, relative))
+
+
+def shallow_first(paths: list[str]) -> list[str]:
+    return sorted(sorted(paths), key=lambda path: path.count("/"))
+
+
+def undenied_names(folder: Target, paths: list[str], context: ToolContext) -> Iterator[str]:
+    for relative in shallow_first(paths):
+        file = within(folder, relative, context)
+        if not context.policy.read_denied(file.path):
+            yield file.name
+
+
+def glob_pattern(glob: str) -> re.Pattern[str]:
+    """To `fullmatch` relative paths. With no slash it matches at any depth, and a folder's name covers its files."""
+    anchored = "/" in glob.rstrip("/")
+    glob = glob.removeprefix("./").strip("/")
+    pieces, depth = [], 0
+    for piece in re.findall(_GLOB_PIECE, glob, re.DOTALL):
+        if piece == "{" or (depth and piece in ",}"):
+            depth += {"{": 1, ",": 0, "}": -1}[piece]
+            pieces.append({"{": "(?:", ",": "|", "}": ")"}[piece])
+        elif piece.startswith("[") and len(piece) > 2:
+            members = re.sub(r"[\[\\&~|]", r"\\\g<0>", piece[1:-1])
+            pieces.append(f"[^/{members[1:]}]" if members[0] in "!^" else f"[{members}]")
+        else:
+            pieces.append(_GLOB_MEANING.get(piece) or (".*" if piece.startswith("**") else re.escape(piece[-1])))
+    inside = "" if "*" in glob.rpartition("/")[2] else "(?:/.*)?"
+    try:
+        # The glob as plain text too, for names such as app/[id].tsx.
+        return re.compile(f"{'' if anchored else '(?:.*/)?'}(?:{''.join(pieces)}|{re.escape(glob)}){inside}", re.DOTALL)
+    except (re.error, RecursionError):
+        raise ToolError("That is not a valid glob. Use one such as *.py or src/**/*.ts.") from None
+
+
+def missing(target: Target, context: ToolContext) -> ToolError:
+    """The error for a file that is not there, with the likeliest ones that are."""
+    from difflib import get_close_matches
+
+    root = str(context.workspace.root)
+    folder = Target(".", root, root)
+    try:
+        paths = find_files(folder, context, "--files")
+    except HarnessError:
+        paths = []
+    name = os.path.basename(target.path).lower()
+    by_name: dict[str, list[str]] = {}
+    for path in paths:
+        by_name.setdefault(path.rpartition("/")[2].lower(), []).append(path)
+    alike = [name] if name in by_name else get_close_matches(name, [n for n in by_name if n[0] == name[:1]][:2000], 3)
+    names = list(undenied_names(folder, [path for match in alike for path in by_name[match][:3]], context))
+    advice = f"Did you mean {' or '.join(names[:3])}?" if names else "Find files with glob, or create it with write."
+    return ToolError(f"{target.name} does not exist. {advice}")

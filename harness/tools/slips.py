@@ -1,0 +1,84 @@
+"""What models put into a file's text by mistake: line numbers, "the rest is unchanged", spaces in a recipe."""
+
+import re
+
+from harness.errors import ToolError
+from harness.tools.base import ToolContext
+
+# The patterns are compiled on first use, by `re`'s own cache.
+_NUMBER = rb"(?m)^ *(\d{1,9})(?:\||\t|\xe2\x86\x92|: |:$)"  # read's own form, and those of other agents
+_FOOTER = rb"\n\[(?:lines [-\d]+ of \d+, )?hash [0-9a-f]{8}[^\n]*\](?=\n?\Z)"
+_REST = r"(?:(?:the )?(?:rest|remainder) of|remaining|existing|previous|original|other|everything else|unchanged)"
+_CODE = r"(?:file|code|class|functions?|methods?|module|implementation|contents?|imports|lines|tests|config\w*)"
+_SAME = r"(?:unchanged|omitted|(?:the )?same|as before|as is|here)"
+_DOTS = r"(?:\.\.\.|…)"
+_ELISION = (
+    rf"(?im)^[^\w\n\"']{{0,40}}(?:{_DOTS}[ (\[]*(?:keep )?(?:{_REST}\b[\w ,'()\[\]]{{0,60}}|{_SAME})"
+    rf"|(?:keep )?{_REST}(?: (?:the |your )?(?:\w+ )?{_CODE})?"
+    rf"(?:,? \(?(?:(?:is|are|remains?|stays?|goes) )?{_SAME}| ?{_DOTS})"
+    rf"|(?:the )?rest of (?:the |your )?{_CODE})[^\w\n]{{0,40}}$"
+)
+_RULE = rb"[^\s#:=][^#:=]*::?(?!:?=)[^=]*$"
+_NOT_A_RECIPE = rb" +(?:#|(?:ifn?eq|ifn?def|else|endif|-?include|define|endef)\b|[\w.]+ +[:+?]?=|$)"
+
+
+def first_number(text: bytes) -> int | None:
+    """The line number that `text` starts with, if it does."""
+    found = re.match(_NUMBER, text.lstrip(b"\r\n"))
+    return int(found[1]) if found else None
+
+
+def without_numbers(text: bytes) -> bytes:
+    return re.sub(_NUMBER, b"", re.sub(_FOOTER, b"", text))
+
+
+def copies_numbers(text: bytes, replaced: list[bytes], first: int) -> bool:
+    """Whether `text`, meant for the `replaced` lines that start at line `first`, has read's numbers in it."""
+    if any(re.match(_NUMBER, line) for line in replaced):
+        return False  # the file's own lines look like that
+    if first_number(text) == first:
+        return True
+    real = {number: line.strip() for number, line in enumerate(replaced, first) if line.strip()}
+    return any(real.get(int(number)) == rest.strip() for number, rest in re.findall(_NUMBER + rb"(.*)", text))
+
+
+def check_new_text(text: bytes, original: bytes, context: ToolContext) -> None:
+    """Refuses text that only stands for what the model could not see, or did not care to repeat."""
+    written = text.decode()
+    if context.redactor.holds_placeholder(written):
+        raise ToolError(
+            "Nothing was written: [redacted:...] hides a secret and must not go into a file. "
+            "Use edit on just the text to change, with no [redacted:...] in old or new."
+        )
+    if "\ufffd" in written and original and "\ufffd".encode() not in original:
+        raise ToolError(
+            "Nothing was written: \ufffd stands for a byte that is not UTF-8. "
+            "Use edit on just the text to change, with no \ufffd in old or new."
+        )
+
+
+def check_complete(text: bytes, replaced: bytes) -> None:
+    for found in re.finditer(_ELISION, text.decode()):
+        if (line := found[0].strip()).encode() not in replaced:
+            raise ToolError(
+                f"Nothing was written: the line `{line}` would replace real text. "
+                "Send the full text, or use edit on just the lines to change."
+            )
+
+
+def with_recipe_tabs(name: str, text: bytes, above: bytes, original: bytes) -> bytes:
+    """`text`, which follows the text `above`, with a tab before each new recipe line if the file is a Makefile."""
+    if not re.search(r"(?i)(?:^|/)(?:gnu)?makefile$|\.mk$", name) or b".RECIPEPREFIX" in original + text:
+        return text
+    *context, partial = above.split(b"\n")
+    lines = [*context, *(partial + text).split(b"\n")]
+    in_rule = continued = False
+    for index, line in enumerate(lines):
+        if not continued and line.startswith(b" "):
+            ours = index >= len(context) + bool(partial) and b"\n" + line.rstrip() not in original
+            if in_rule and ours and not re.match(_NOT_A_RECIPE, line.rstrip()):
+                lines[index] = b"\t" + line.lstrip(b" ")
+        elif not continued and line.strip() and not line.startswith((b"\t", b"#")):
+            in_rule = bool(re.match(_RULE, line))
+        continued = line.rstrip().endswith(b"\\")
+    return b"\n".join(lines[len(context) :])[len(partial) :]
