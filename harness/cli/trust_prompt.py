@@ -1,0 +1,61 @@
+"""Shows what a repo's file would widen, and asks whether it may."""
+
+import sys
+from pathlib import Path
+
+from harness.config.load import merge_layers, read_layers
+from harness.config.schema import Config
+from harness.config.trust import accept
+from harness.text import printable
+from harness.workspace import Workspace
+
+_ANNOUNCED = 3
+
+
+def offer_trust(workspace: Workspace, config: Config, file: Path | None, interactive: bool) -> Config:
+    """The config to go on with. It is loaded afresh if the user accepts, so apply flags afterwards."""
+    for notice in config.ignored:
+        _tell(f"harness: {notice}")
+    if not config.withheld:
+        return config
+    if interactive:
+        layers = read_layers(workspace, file)
+        _tell(describe_withheld(layers.repo.file, merge_layers(workspace, layers).withheld))
+        if confirm("Trust it?"):
+            accept(workspace, layers.repo_path, layers.repo.text)
+            return merge_layers(workspace, layers)
+        _tell("Going on without these. Its deny and ask rules still apply.")
+    else:
+        _tell(f"harness: {untrusted_notice(config, file)}")
+    return config
+
+
+def untrusted_notice(config: Config, file: Path | None) -> str:
+    more = len(config.withheld) - _ANNOUNCED
+    wishes = "; ".join(config.withheld[:_ANNOUNCED]) + (f"; and {more} more" if more > 0 else "")
+    command = f"harness trust --config {file}" if file else "harness trust"
+    return (
+        f"{file or 'agent.toml'} is not trusted to: {_one_line(wishes)}. Its deny and ask rules apply. "
+        f"Run `{command}` to review it, or pass --trust."
+    )
+
+
+def describe_withheld(file: str, withheld: tuple[str, ...]) -> str:
+    return "\n".join([f"Once you trust it, {file} will:", *(f"  + {_one_line(words)}" for words in withheld)])
+
+
+def confirm(question: str) -> bool:
+    import termios
+
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed before the question is no answer to it.
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _one_line(text: str) -> str:
+    # Blank lines in a rule could push the rest of the list off the screen.
+    return text.replace("\n", "\\n")
+
+
+def _tell(text: str) -> None:
+    print(printable(text), file=sys.stderr)

@@ -1,0 +1,57 @@
+"""The user's "always" answers for one workspace, kept outside it."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness.config.layer import read_layer
+from harness.config.rules import parse_rule
+from harness.config.schema import Rule
+from harness.config.state import write_state
+from harness.dirs import private, state_dir
+from harness.effects import Decision
+from harness.errors import UsageError
+from harness.text import encodable
+from harness.workspace import Workspace
+
+
+def saved_path(workspace: Workspace) -> Path:
+    return state_dir() / "answers" / f"{workspace.key}.toml"
+
+
+def save_rule(workspace: Workspace, text: str, decision: Decision = Decision.ALLOW) -> None:
+    rule = parse_rule(text, decision)
+    if encodable(text) != text or "\0" in text:
+        raise UsageError("This rule holds bytes that are not text, so it cannot be saved. Write * in their place.")
+    with _saved_rules(workspace) as rules:
+        if all(each.meaning != rule.meaning for each in rules):
+            rules.append(rule)
+
+
+def remove_rule(workspace: Workspace, text: str) -> bool:
+    """Whether there was such a saved rule."""
+    with _saved_rules(workspace) as rules:
+        count = len(rules)
+        unwanted = parse_rule(text, Decision.DENY).meaning[1:]
+        rules[:] = [rule for rule in rules if rule.meaning[1:] != unwanted]
+        return len(rules) < count
+
+
+@contextmanager
+def _saved_rules(workspace: Workspace) -> Iterator[list[Rule]]:
+    """The rules to change, under a lock, so that two runs at once lose no answer."""
+    import tomli_w
+
+    path = saved_path(workspace)
+    private(state_dir())
+    lock = os.open(private(path.parent), os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        rules = list(read_layer(path).rules) if path.exists() else []
+        yield rules
+        lists = {str(decision): [rule.text for rule in rules if rule.decision is decision] for decision in Decision}
+        write_state(path, tomli_w.dumps({"permissions": lists}))
+    finally:
+        os.close(lock)
