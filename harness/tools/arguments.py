@@ -10,10 +10,8 @@ from typing import Any
 from harness.errors import ToolError
 from harness.events import Json
 from harness.text import clip
-from harness.tools.base import Tool
+from harness.tools.base import Tool, ToolContext
 
-# Honoured when a model sends them, but not worth their tokens in every prompt.
-_UNLISTED: dict[str, Json] = {"write": {"hash": {"type": "string"}}, "glob": {"path": {"type": "string"}}}
 # Models trained on other agents add these; they never change what a call does.
 _COMMENTARY = {"description", "explanation", "reason", "justification"}
 _TYPES: dict[str, tuple[type, ...]] = {
@@ -50,13 +48,14 @@ def object_schema(required: dict[str, str], optional: dict[str, str] | None = No
 def check_arguments(tool: Tool, arguments: object) -> Json:
     """`arguments` as `tool.run` expects them. Raises ToolError with the right form of the call."""
     listed = tool.parameters.get("properties", {})
-    schema = tool.parameters | {"type": "object", "properties": listed | _UNLISTED.get(tool.name, {})}
+    # A tool may take more than is worth its tokens in every prompt, or check more than a model server can be shown.
+    schema = getattr(tool, "accepts", tool.parameters)
     # A stray argument to a search does no harm, while ignoring `append` or `cwd` would do the wrong thing.
     only_looks = tool.runs_in_dry_run and not tool.changes_files
     try:
         given = _typed(arguments or {}, ["object"], "the arguments")
         if not schema.get("additionalProperties"):
-            stray = [name for name in given if name not in schema["properties"]]
+            stray = [name for name in given if name not in schema.get("properties", {})]
             for name in stray:
                 if given[name] and not only_looks and name not in _COMMENTARY:
                     raise ToolError(f"there is no argument {clip(name, 100)}")
@@ -65,6 +64,12 @@ def check_arguments(tool: Tool, arguments: object) -> Json:
     except ToolError as error:
         names = (name if name in schema.get("required", ()) else f"{name}?" for name in listed)
         raise ToolError(f"Not run: {error}. Call {tool.name}({', '.join(names)}).") from None
+
+
+def refuse_placeholder(text: str, context: ToolContext) -> None:
+    """Whatever gets a placeholder may store it over the secret that it stands for."""
+    if context.redactor.holds_placeholder(text):
+        raise ToolError("Not run: [redacted:...] hides a secret and is not its value. Leave that value alone.")
 
 
 def _checked(value: Any, schema: Json, name: str) -> Any:

@@ -6,7 +6,7 @@ from harness.errors import ToolError
 from harness.events import Json
 from harness.programs import require_program
 from harness.text import clip
-from harness.tools.arguments import object_schema
+from harness.tools.arguments import object_schema, refuse_placeholder
 from harness.tools.base import Tool, ToolContext, ToolResult
 
 DEFAULT_TIMEOUT = 120
@@ -40,8 +40,7 @@ def run_command(argv: Sequence[str], timeout: int, context: ToolContext) -> Tool
     for word in argv:
         if "\0" in word or len(word.encode()) > _LONGEST_ARGUMENT:
             raise ToolError("Not run: the command has a NUL character, or is over 130,000 bytes. Use write for files.")
-        if context.redactor.holds_placeholder(word):
-            raise ToolError("Not run: [redacted:...] hides a secret and is not its value. Leave it out of the command.")
+        refuse_placeholder(word, context)
     done = context.execute(argv, timeout)
     notes = list(done.notes)
     if done.timed_out:

@@ -16,6 +16,7 @@ class GlobTool(PathTool):
     name = "glob"
     description = "List files"
     parameters = object_schema({}, {"pattern": "string"})
+    accepts = object_schema({}, {"pattern": "string", "path": "string"})
 
     def subject(self, args: Json) -> str:
         return super().subject({"path": _split(args)[0]})

@@ -16,6 +16,7 @@ class WriteTool(ChangeTool):
     name = "write"
     description = "Create a file"
     parameters = object_schema({"path": "string", "content": "string"})
+    accepts = object_schema({"path": "string", "content": "string"}, {"hash": "string"})
 
     def splices(self, args: Json, original: Original, context: ToolContext) -> list[Splice]:
         if args["path"].endswith("/"):

@@ -1,0 +1,50 @@
+"""web_fetch: a page as Markdown."""
+
+from collections.abc import Sequence
+
+from harness.effects import Effect
+from harness.errors import ToolError
+from harness.events import Json
+from harness.tools.arguments import object_schema
+from harness.tools.base import Tool, ToolContext, ToolResult
+from harness.tools.web import SIZE_LIMIT, Page, destination, get, refuse_secret, untrusted, web_module
+from harness.workspace import Workspace
+
+_FRAME_ROOM = 300
+
+
+class WebFetchTool(Tool):
+    name = "web_fetch"
+    description = "Read a web page"
+    parameters = object_schema({"url": "string"}, {"offset": "integer"})
+
+    def subject(self, args: Json) -> str:
+        url = str(args["url"]).strip()
+        return url if "://" in url else f"https://{url}"
+
+    def effects(self, args: Json, workspace: Workspace) -> Sequence[Effect]:
+        # By the parser that will connect, so that no odd spelling is judged as one host and reaches another.
+        return [destination(self.subject(args))]
+
+    def run(self, args: Json, context: ToolContext) -> ToolResult:
+        refuse_secret(url := self.subject(args), context)
+        page = get(url, context, destination(url))
+        if page.status >= 400:
+            raise ToolError(f"The server answered HTTP {page.status}. Check the URL, or use another.")
+        text = context.redactor.redact(_markdown(page))
+        start = max(0, args.get("offset", 0))
+        end = start + max(100, context.limit - _FRAME_ROOM)
+        note = "" if page.complete else f"\n[The page is too large: only its first {SIZE_LIMIT >> 20} MiB were read.]"
+        if end < len(text):
+            note += f"\n[{len(text) - end} characters are left. For more, call web_fetch with offset={end}]"
+        return ToolResult(untrusted(text[start:end] or "(no text)") + note)
+
+
+def _markdown(page: Page) -> str:
+    if "\0" in page.text[:8192] or page.kind.startswith(("image/", "audio/", "video/", "application/pdf")):
+        raise ToolError("The URL is a binary file, not a page of text. Use another.")
+    if "html" not in page.kind:
+        return page.text
+    trafilatura = web_module("trafilatura")
+    text = trafilatura.extract(page.text, url=page.url, output_format="markdown", include_links=True, favor_recall=True)
+    return str(text or trafilatura.html2txt(page.text))
