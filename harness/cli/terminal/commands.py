@@ -1,0 +1,169 @@
+"""The /commands of a conversation."""
+
+import difflib
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+
+from harness.cli.terminal import permissions, words
+from harness.cli.terminal.plain import View
+from harness.effects import Mode
+from harness.errors import HarnessError, UsageError
+from harness.events import Json, Notice
+from harness.session import Session
+from harness.store.memory import Memory
+
+MODES = {
+    Mode.PLAN: "reads only",
+    Mode.DEFAULT: "asks before edits and commands",
+    Mode.ACCEPT_EDITS: "edits freely, asks before commands",
+    Mode.AUTO: "edits and runs freely, in the sandbox",
+    Mode.YOLO: "never asks; deny rules still hold",
+}
+_KEYS = """\
+enter sends · alt-enter, or \\ and enter, starts a new line
+up and ctrl-r recall a message · tab completes /commands and @path
+shift-tab changes the mode · ctrl-c stops the task · ctrl-d leaves"""
+
+
+class Commands:
+    def __init__(self, session: Session, view: View, *, typed: bool) -> None:
+        """Unless they are `typed`, commands may come from anybody's text, and so can change no right and no file."""
+        self._session = session
+        self._view = view
+        self._typed = typed
+
+    def run(self, name: str, argument: str) -> bool:
+        """Returns whether the conversation goes on."""
+        try:
+            command = self._find(name, argument)
+            if command.action is None:
+                return False
+            if said := command.action(self, *([argument] if command.arguments else [])):
+                self._view.say(self._session.gate.redact(said))
+        except (HarnessError, OSError) as error:
+            self._view(Notice(self._session.gate.redact(str(error))))
+        except KeyboardInterrupt:
+            self._view(Notice("Interrupted."))
+        return True
+
+    def _find(self, name: str, argument: str) -> "Command":
+        if name not in COMMANDS:
+            nearest = "".join(f"Did you mean {each}? " for each in difflib.get_close_matches(name, COMMANDS, 1))
+            raise UsageError(f"There is no command {name}. {nearest}/help lists them.")
+        if not (self._typed or COMMANDS[name].piped):
+            raise UsageError(f"{name} has to be typed at a terminal.")
+        if argument and not COMMANDS[name].arguments:
+            raise UsageError(f"{name} takes nothing after it.")
+        return COMMANDS[name]
+
+    def help(self) -> str:
+        rows = [f"{f'{name} {each.arguments}':23} {each.summary}" for name, each in COMMANDS.items()]
+        return "\n".join([*rows, "", _KEYS])
+
+    def mode(self, name: str) -> str:
+        if not name:
+            now = self._session.mode
+            return "\n".join(f"{'*' if mode == now else ' '} {mode:13} {what}" for mode, what in MODES.items())
+        if name.lower() not in MODES:
+            raise UsageError(f"There is no mode {name}. Choose from {', '.join(MODES)}.")
+        self._session.mode = mode = Mode(name.lower())
+        return f"The mode is {mode}: it {MODES[mode]}."
+
+    def model(self, name: str) -> str:
+        if name:
+            self._session.switch_model(name)
+            self._session.warm()
+        model = self._session.model
+        now = f"The model is {model.name}, with a window of {model.window:,} tokens."
+        return now if name else f"{now} /model NAME switches."
+
+    def permissions(self, argument: str) -> str:
+        return permissions.run(self._session, argument)
+
+    def diff(self) -> str:
+        if not (diff := self._session.checkpoints.diff(self._is_secret)):
+            return "No task has changed a file."
+        self._view.show_diff(self._session.gate.redact(diff))
+        return ""
+
+    def undo(self) -> str:
+        return self._session.checkpoints.undo().describe(self._is_secret)
+
+    def redo(self) -> str:
+        return self._session.checkpoints.redo().describe(self._is_secret)
+
+    def _is_secret(self, path: str) -> bool:
+        gate = self._session.gate
+        return gate.policy.read_denied(str(gate.workspace.root / path)) is not None
+
+    def compact(self) -> str:
+        before = _size(self._session)
+        self._session.compact()
+        self._session.warm()
+        after = _size(self._session)
+        return f"Compacted from {before:,} to {after:,} characters." if after < before else "There is nothing to drop."
+
+    def memory(self, argument: str) -> str:
+        verb, _, rest = argument.partition(" ")
+        with closing(Memory(self._session.gate.workspace)) as memory:
+            if verb.lower() == "add":
+                if self._session.gate.redact(rest) != rest:
+                    raise UsageError("That holds a secret value, so it was not stored.")
+                memory.add(rest)
+            elif verb.lower() == "delete" and rest.strip().isdecimal():
+                memory.delete(int(rest))
+            elif verb:
+                raise UsageError("Use /memory, /memory add FACT or /memory delete NUMBER.")
+            lines = [f"{fact.id:3}  {fact.text}" for fact in memory.facts()] or ["Nothing is remembered here."]
+        if "remember" not in self._session.config.agent.tools:
+            lines.append('The model is given these only if agent.toml has [agent] tools = ["remember"].')
+        return "\n".join(lines)
+
+    def clear(self) -> str:
+        self._session.clear()
+        self._view.forget_usage()
+        self._session.warm()
+        return "A new conversation begins. The old one stays in `harness log`."
+
+    def history(self) -> str:
+        return "\n".join(filter(None, map(_history_entry, self._session.messages))) or "Nothing has been said yet."
+
+
+def _size(session: Session) -> int:
+    return sum(len(str(message)) for message in session.messages)
+
+
+def _history_entry(message: Json) -> str:
+    content = str(message.get("content") or "").strip()
+    if message["role"] == "tool":
+        return f"         → {words.one_line(content, 55)}"
+    calls = [call["function"] for call in message.get("tool_calls") or ()]
+    lines = [*content.splitlines(), *(words.one_line(f"{call['name']} {call['arguments']}", 70) for call in calls)]
+    speaker = "you" if message["role"] == "user" else "model"
+    return "\n".join(f"{'' if index else speaker:6} {line}" for index, line in enumerate(lines))
+
+
+@dataclass(frozen=True)
+class Command:
+    action: Callable[..., str] | None  # returns what to say; None leaves
+    summary: str
+    arguments: str = ""
+    piped: bool = False
+
+
+COMMANDS = {
+    "/help": Command(Commands.help, "List the commands and keys", piped=True),
+    "/mode": Command(Commands.mode, "Show or set what may happen unasked", "[MODE]"),
+    "/model": Command(Commands.model, "Show or switch the model", "[NAME]"),
+    "/permissions": Command(Commands.permissions, "Show the rules; allow, ask, deny or remove RULE", "[...]"),
+    "/diff": Command(Commands.diff, "Show what the last task changed", piped=True),
+    "/undo": Command(Commands.undo, "Take back the last task's changes"),
+    "/redo": Command(Commands.redo, "Take back an undo"),
+    "/compact": Command(Commands.compact, "Shorten the conversation to free context", piped=True),
+    "/memory": Command(Commands.memory, "Show remembered facts; add FACT or delete NUMBER", "[...]"),
+    "/history": Command(Commands.history, "Show this conversation", piped=True),
+    "/clear": Command(Commands.clear, "Start a new conversation", piped=True),
+    "/quit": Command(None, "Leave", piped=True),
+    "/exit": Command(None, "Leave", piped=True),
+}

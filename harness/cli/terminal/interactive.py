@@ -1,0 +1,90 @@
+"""A run with a person at the terminal: the status line, the line editor, and the offer to carry out a plan."""
+
+from collections.abc import Callable, Iterator
+
+from rich.text import Text
+
+from harness import __version__
+from harness.cli.terminal import words
+from harness.cli.terminal.commands import MODES, Commands
+from harness.cli.terminal.conversation import converse, typed_lines
+from harness.cli.terminal.keys import choose, silent
+from harness.cli.terminal.live import LiveView
+from harness.effects import Mode
+from harness.events import End
+from harness.session import Session
+from harness.text import printable
+
+_CARRY_OUT = "Plan mode is over: you may now edit files and run commands. Carry out your plan."
+
+
+class Terminal:
+    def __init__(self, session: Session, view: LiveView) -> None:
+        self._session = session
+        self._view = view
+        self._screen = view.screen
+
+    def run_once(self, prompt: str) -> int:
+        self._screen.print(Text(self._status(), "dim"), Text())
+        return self._run(prompt).exit_code
+
+    def converse(self, terminated: Callable[[], bool]) -> int:
+        session, screen = self._session, self._screen
+        place = words.one_line(str(session.gate.workspace.real_root))
+        screen.print(Text.assemble((f"harness {__version__}", "bold"), (f" in {place}", "dim")))
+        if session.messages:
+            earlier = words.count(len(session.messages), "earlier message")
+            screen.print(Text(f"Going on from {earlier}; /history shows them.", "dim"))
+        session.warm()
+        messages = self._edited() if screen.animated else typed_lines(lambda: f"\n{self._status()}")
+        converse(messages, Commands(session, self._view, typed=True), self._run, terminated)
+        if session.messages and not session.gate.workspace.origin:
+            screen.print(Text(f"To go on later: harness run --resume {session.id}", "dim"))
+        return 0
+
+    def _status(self) -> str:
+        session = self._session
+        parts = [
+            words.one_line(session.model.name, 28),
+            f"{session.mode} mode" + (", dry run" if session.gate.workspace.origin else ""),
+            "sandbox on" if session.gate.sandbox.confined else "NO SANDBOX",
+            f"context {self._view.context_used:.0%}",
+        ]
+        return " · ".join(parts)
+
+    def _edited(self) -> Iterator[str]:
+        from harness.cli.terminal.prompt import Editor
+
+        screen, editor = self._screen, Editor(self._session, self._status)
+        while True:
+            screen.rest()
+            screen.gap()
+            if (message := editor.read()) is None:
+                return
+            screen.print(*screen.hang(Text("› ", "bold cyan"), Text(printable(message.strip()), "bold")), Text())
+            yield message
+
+    def _run(self, prompt: str) -> End:
+        with silent():
+            end = self._session.run(prompt)
+            planned = self._session.mode == Mode.PLAN and end.status in ("done", "refused") and end.answer
+            if planned and (mode := self._mode_for_plan()):
+                self._session.mode = mode
+                return self._session.run(_CARRY_OUT)
+            return end
+
+    def _mode_for_plan(self) -> Mode | None:
+        # Digits, because the first letter of the user's next message must not pick a mode.
+        modes = {"1": Mode.DEFAULT, "2": Mode.ACCEPT_EDITS}
+        if self._session.gate.sandbox.confined or not self._session.config.sandbox.enabled:
+            modes["3"] = Mode.AUTO
+        rows = [Text(), Text("Carry out this plan?", "bold")]
+        for key, mode in modes.items():
+            rows.append(Text.assemble("  ", (key, "bold cyan"), f"  yes, in {mode} mode: ", (MODES[mode], "dim")))
+        rows.append(Text.assemble("  ", ("n", "bold cyan"), "  not now"))
+        try:
+            return modes.get(choose(f"{self._screen.render(rows)}Press {', '.join(modes)}, n: ", [*modes, "n"], "n"))
+        except KeyboardInterrupt:
+            return None
+        finally:
+            self._screen.print(Text())

@@ -1,0 +1,129 @@
+"""Picks the view that suits where input and output go, and runs a task or a conversation in it."""
+
+import signal
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from types import FrameType
+
+from harness.cli.terminal.opening import Request, open_session
+from harness.cli.terminal.plain import PlainView, View, write_json
+from harness.errors import HarnessError, UsageError
+from harness.events import EXIT_CODES, Emit, End, Event, Start
+
+
+class Relay:
+    """Hands each event to the view, which a person reads, and to the records, which always close with an end."""
+
+    def __init__(self) -> None:
+        self.view: Emit = lambda event: None
+        self.records: list[Emit] = []
+        self.terminated = False
+        self._end: End | None = None  # held back, since closing the session may still bring a notice
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Start):
+            self.finish()
+        if isinstance(event, End):
+            self._end = event
+        else:
+            for record in self.records:
+                record(event)
+        self.view(event)
+
+    def finish(self, fallback: End | None = None) -> None:
+        end, self._end = self._end or fallback, None
+        if end:
+            for record in self.records:
+                record(end)
+
+    def terminate(self, number: int, frame: FrameType | None) -> None:
+        """Stop as Ctrl-C does, so that everything is cleaned up, and then leave."""
+        self.terminated = True
+        raise KeyboardInterrupt
+
+
+def launch(prompt: str | None, request: Request, *, json: bool, markdown: Path | None) -> int:
+    """Returns the exit code."""
+    relay = Relay()
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, relay.terminate)
+    with ExitStack() as files:
+        try:
+            if json:
+                relay.records.append(write_json)
+            if markdown:
+                relay.records.append(_report_to(markdown, files))
+            with ExitStack() as stack:
+                run = _as_json if json else _on_terminal if sys.stdout.isatty() else _piped
+                return run(prompt, request, stack, relay)
+        except BaseException as error:
+            relay.finish(_end_for(error))
+            if isinstance(error, KeyboardInterrupt):
+                return EXIT_CODES["interrupted"]
+            raise
+        finally:
+            relay.finish()
+
+
+def _as_json(prompt: str | None, request: Request, stack: ExitStack, relay: Relay) -> int:
+    if prompt is None and _typed():
+        raise UsageError("--json reports one task. Give a prompt, or pipe one in.")
+    task = _task(prompt)
+    return open_session(request, stack, relay, None).run(task).exit_code
+
+
+def _piped(prompt: str | None, request: Request, stack: ExitStack, relay: Relay, view: View | None = None) -> int:
+    """Nobody is asked anything, since input or output is not a terminal."""
+    relay.view = view = view or PlainView()
+    task = None if prompt is None and _typed() else _task(prompt)
+    session = open_session(request, stack, relay, None)
+    if prompt is not None and task:
+        return session.run(task).exit_code
+    from harness.cli.terminal.commands import Commands
+    from harness.cli.terminal.conversation import converse, split_piped, typed_lines
+
+    messages = split_piped(task) if task else typed_lines(lambda: "")
+    return converse(messages, Commands(session, view, typed=not task), session.run, lambda: relay.terminated)
+
+
+def _on_terminal(prompt: str | None, request: Request, stack: ExitStack, relay: Relay) -> int:
+    from harness.cli.terminal.approval import ApprovalPrompt
+    from harness.cli.terminal.interactive import Terminal
+    from harness.cli.terminal.live import LiveView
+
+    relay.view = view = LiveView()
+    stack.callback(view.screen.rest)
+    if not _typed():
+        return _piped(prompt, request, stack, relay, view)
+    task = None if prompt is None else _task(prompt)
+    terminal = Terminal(open_session(request, stack, relay, ApprovalPrompt(view)), view)
+    return terminal.run_once(task) if task else terminal.converse(lambda: relay.terminated)
+
+
+def _typed() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def _task(prompt: str | None) -> str:
+    if prompt is None or prompt == "-":
+        prompt = sys.stdin.buffer.read().decode("utf-8-sig", "replace").replace("\r\n", "\n") if sys.stdin else ""
+    if not prompt.strip():
+        raise UsageError('The prompt is empty. Give one, as in: harness run "fix the failing test"')
+    return prompt.strip()
+
+
+def _report_to(path: Path, stack: ExitStack) -> Emit:
+    from harness.cli.terminal.report import MarkdownReport
+
+    try:
+        return MarkdownReport(stack.enter_context(path.open("a", encoding="utf-8")))
+    except OSError as error:
+        raise UsageError(f"--markdown {path}: {error.strerror}. Name a file that can be written.") from None
+
+
+def _end_for(error: BaseException) -> End:
+    if isinstance(error, KeyboardInterrupt):
+        return End("interrupted", "")
+    return End("error", "", error=str(error) if isinstance(error, HarnessError | OSError) else repr(error))

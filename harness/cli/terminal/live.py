@@ -1,0 +1,191 @@
+"""The view for a terminal: streaming Markdown, one line a call, live output, and a spinner."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from harness import events
+from harness.cli.terminal import words
+from harness.cli.terminal.diffs import diff_lines
+from harness.cli.terminal.markdown import MarkdownStream
+from harness.cli.terminal.screen import Screen
+from harness.text import printable
+
+_PHASES = {"loading": "Loading the model", "reading": "Reading the prompt", "writing": "Writing"}
+_ENDINGS = {"done": ("✓", "green"), "error": ("✗", "red")}
+_FACT_STYLES = {"failed": "red", "refused": "yellow"}
+_OUTPUT_ROWS, _FAILURE_ROWS, _DIFF_ROWS = 6, 14, 40
+_MARGIN = Text("  │ ", "dim")
+
+
+class LiveView:
+    def __init__(self) -> None:
+        self.screen = Screen()
+        self.context_used = 0.0
+        self.shown_diff = ""  # by the approval prompt, so not to be shown again
+        self._stream: tuple[type, MarkdownStream] | None = None
+        self._prose: list[str] = []  # of the latest reply
+        self._call: events.Decided | None = None
+        self._output: deque[str] = deque(maxlen=_OUTPUT_ROWS)
+        self._refused = False
+        self._calls: list[str] = []
+        self._started: float | None = None
+
+    def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.Text | events.Thinking):
+            self._stream_piece(event)
+            return
+        self._end_stream()
+        match event:
+            case events.Start():
+                self._started, self._calls, self._prose = time.monotonic(), [], []
+                self.screen.live(_PHASES["reading"])
+            case events.Waiting():
+                self.screen.live(_PHASES[event.phase])
+            case events.Usage(window=window) if window:
+                self.context_used = (event.prompt_tokens + event.output_tokens) / window
+            case events.Decided():
+                self._decided(event)
+            case events.Answered():
+                self._answered(event)
+            case events.Output():
+                self._more_output(event.text)
+            case events.Result():
+                self._result(event)
+            case events.Notice():
+                self.screen.print(*self.screen.hang(Text("! ", "yellow"), Text(printable(event.text))))
+            case events.End():
+                self._end(event)
+
+    def say(self, text: str) -> None:
+        self.screen.print(*map(Text, printable(text).rstrip("\n").split("\n")))
+
+    def show_diff(self, diff: str) -> None:
+        self.screen.print(*diff_lines(diff))
+
+    def forget_usage(self) -> None:
+        self.context_used = 0.0
+
+    def _stream_piece(self, piece: events.Text | events.Thinking) -> None:
+        thinking = isinstance(piece, events.Thinking)
+        if not self._stream or self._stream[0] is not type(piece):
+            if not piece.text.strip():
+                return
+            self._end_stream()
+            self.screen.gap()
+            self._stream = type(piece), MarkdownStream(self.screen, "dim italic" if thinking else "")
+            self.screen.live("Thinking" if thinking else _PHASES["writing"], self._stream[1].unfinished)
+        if not thinking:
+            self._prose.append(piece.text)
+        with self.screen.batch():
+            self._stream[1].feed(piece.text)
+
+    def _end_stream(self) -> None:
+        if self._stream:
+            stream, self._stream = self._stream[1], None
+            with self.screen.batch():
+                stream.close()
+                self.screen.gap()
+                self.screen.live(_PHASES["writing"])
+
+    def _decided(self, call: events.Decided) -> None:
+        self._call, self._prose, self._refused = call, [], call.decision == "deny" and call.tool != "net"
+        self._calls.append(words.call_line(call))
+        why = words.grounds(call.rule, call.source, call.reason)
+        if call.decision == "ask":
+            self.screen.live("Waiting for approval")
+        elif call.decision == "allow":
+            self._print_call(call, True, why)
+        else:
+            self._print_call(call, False, f"denied: {why}")
+
+    def _answered(self, answer: events.Answered) -> None:
+        if call := self._call:
+            self._refused = not answer.approved and call.tool != "net"
+            self._print_call(call, answer.approved, words.answer_words(answer))
+
+    def _print_call(self, call: events.Decided, allowed: bool, why: str) -> None:
+        """On one row if the subject can be shortened to fit. The grounds never are."""
+        lead = Text.assemble(("● ", "green") if allowed else ("✗ ", "red"), (words.one_line(call.tool), "bold"), " ")
+        note = Text(why, "dim" if allowed else "red")
+        room = self.screen.width - lead.cell_len
+        beside = room - note.cell_len - 3
+        subject = Text(words.one_line(words.subject(call), max(beside if beside >= 30 else room, 10)))
+        self.screen.live("Running", self._output_rows)
+        if subject.cell_len <= beside:
+            self.screen.print(Text.assemble(lead, subject, (" · ", "dim"), note))
+        else:
+            self.screen.print(Text.assemble(lead, subject), *self.screen.hang(Text("  "), note))
+
+    def _more_output(self, text: str) -> None:
+        lines = words.output_lines(text)
+        with self.screen.batch():
+            self._output.extend(lines)
+            if not self.screen.animated:
+                self._quote([Text(line) for line in lines])
+
+    def _output_rows(self) -> Sequence[Text]:
+        return [Text.assemble(_MARGIN, (line[: self.screen.width], "dim")) for line in self._output]
+
+    def _result(self, result: events.Result) -> None:
+        with self.screen.batch():
+            if not self._call or self._call.call != result.call:
+                if not result.ok:
+                    lead = Text.assemble(("✗ ", "red"), (words.one_line(result.tool, 30), "bold"), " ")
+                    self.screen.print(*self.screen.hang(lead, Text(words.one_line(result.text), "dim")))
+            elif self._output and not self.screen.animated:
+                self._quote([Text(line) for line in words.after_output(result.text, self._output[-1])])
+            elif self._output:
+                self._quote_tail(words.output_lines(result.text), _OUTPUT_ROWS if result.ok else _FAILURE_ROWS)
+            elif not result.ok and not self._refused:
+                self.screen.print(*self.screen.hang(Text("  ✗ ", "red"), Text(words.one_line(result.text, 400))))
+            if result.diff and result.diff != self.shown_diff:
+                lines = diff_lines(result.diff, headers=False)
+                more = f"… {words.count(len(lines) - _DIFF_ROWS, 'more line')}"
+                self._quote(lines[:_DIFF_ROWS] + ([Text(more, "dim")] if len(lines) > _DIFF_ROWS else []))
+            self._call, self.shown_diff = None, ""
+            self._output.clear()
+            self.screen.live(_PHASES["reading"])
+
+    def _quote_tail(self, lines: Sequence[str], rows: int) -> None:
+        if len(lines) > rows + 1:
+            lines = [f"… {words.count(len(lines) - rows, 'earlier line')}", *lines[-rows:]]
+        self._quote([Text(line, "dim") for line in lines])
+
+    def _quote(self, lines: Sequence[Text]) -> None:
+        for line in lines:
+            line.truncate(self.screen.width * 5, overflow="ellipsis")
+        self.screen.print(*(row for line in lines for row in self.screen.fold(_MARGIN, line)))
+
+    def _end(self, end: events.End) -> None:
+        self.screen.rest()
+        if self.screen.animated:
+            self._quote([Text(line, "dim") for line in self._output])  # of a command that was interrupted
+        self._output.clear()
+        if end.answer.strip() and not self._prose:
+            self._stream_piece(events.Text(end.answer))
+            self._end_stream()
+            self.screen.rest()
+        self.screen.gap()
+        if end.patch is not None:
+            self._dry_run_report(end.patch)
+        mark, colour = _ENDINGS.get(end.status, ("■", "yellow"))
+        took = f" {time.monotonic() - self._started:.1f}s" if self._started and not end.error else ""
+        self.screen.print(
+            *self.screen.hang(Text(f"{mark} ", colour), Text.assemble(words.headline(end), (took, "dim")))
+        )
+        for label, items in words.facts(end):
+            for index, item in enumerate(items):
+                lead = Text(f"  {'' if index else label:8} ", _FACT_STYLES.get(label, "dim"))
+                self.screen.print(*self.screen.hang(lead, Text(item)))
+
+    def _dry_run_report(self, patch: str) -> None:
+        self.screen.print(Text(words.dry_run_note(patch), "bold"))
+        for line in self._calls:
+            self.screen.print(*self.screen.hang(Text("  "), Text(line), Text("    ")))
+        self.screen.gap()
+        if patch:
+            self.show_diff(patch)
+            self.screen.gap()

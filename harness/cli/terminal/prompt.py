@@ -1,0 +1,148 @@
+"""The line editor: the status line, history, completion, and the key that cycles the mode."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, ThreadedCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.filters import completion_is_selected
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.history import FileHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.output import create_output
+from prompt_toolkit.styles import Style
+
+from harness.cli.terminal.commands import COMMANDS
+from harness.dirs import private, state_dir
+from harness.effects import Mode
+from harness.errors import UsageError
+from harness.session import Session
+
+# yolo is never one stray key away.
+_CYCLE = (Mode.DEFAULT, Mode.ACCEPT_EDITS, Mode.AUTO, Mode.PLAN)
+_MOST_COMPLETIONS = 500
+_STYLE = Style.from_dict(
+    {
+        "mark": "ansicyan bold",
+        "hint": "dim",
+        "completion-menu": "bg:default fg:default",
+        "completion-menu.completion": "bg:default fg:ansicyan",
+        "completion-menu.completion.current": "reverse",
+        "completion-menu.meta.completion": "bg:default fg:default dim",
+        "completion-menu.meta.completion.current": "bg:default fg:default nodim",
+    }
+)
+
+
+class PrivateHistory(FileHistory):
+    def __init__(self, path: Path, redact: Callable[[str], str]) -> None:
+        private(private(state_dir()) / path.parent)
+        path.touch(mode=0o600)
+        super().__init__(path)
+        self._redact = redact
+
+    def store_string(self, string: str) -> None:
+        with suppress(OSError):  # a full disk must not cost the message itself
+            super().store_string(self._redact(string))
+
+
+class Completions(Completer):
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
+        before = document.text_before_cursor
+        if re.fullmatch(r"/[a-z]*", before):
+            for name, command in COMMANDS.items():
+                if name.startswith(before):
+                    yield Completion(name, -len(before), display_meta=command.summary)
+        elif found := re.fullmatch(r"/mode +(\S*)", before):
+            yield from (Completion(mode, -len(found[1])) for mode in map(str, Mode) if mode.startswith(found[1]))
+        elif found := re.search(r"(?<!\S)@(\S*)\Z", before[-4096:]):
+            yield from self._paths(*os.path.split(found[1]))
+
+    def _paths(self, directory: str, start: str) -> Iterator[Completion]:
+        gate = self._session.gate
+        with suppress(OSError), os.scandir(gate.workspace.absolute(directory)) as entries:
+            hidden = () if start.startswith(".") else "."
+            found = [e for e in entries if e.name.lower().startswith(start.lower()) and not e.name.startswith(hidden)]
+            for entry in sorted(found, key=lambda entry: entry.name)[:_MOST_COMPLETIONS]:
+                if entry.name.isprintable() and not gate.policy.read_denied(entry.path, entry.is_dir()):
+                    yield Completion(entry.name + "/" * entry.is_dir(), -len(start))
+
+
+class Editor:
+    def __init__(self, session: Session, status: Callable[[], str]) -> None:
+        self._session = session
+        self._about_to_leave = False
+        output = create_output()
+        output.enable_cpr = False  # type: ignore[attr-defined]  # Nothing here needs it, and not all terminals answer.
+        self._prompt: PromptSession[str] = PromptSession(
+            lambda: [("class:hint", status()), ("", "\n"), ("class:mark", "› ")],
+            multiline=True,
+            prompt_continuation="  ",
+            placeholder=self._hint,
+            history=PrivateHistory(state_dir() / "history" / session.gate.workspace.key, session.gate.redact),
+            completer=ThreadedCompleter(Completions(session)),
+            reserve_space_for_menu=0,
+            key_bindings=self._keys(),
+            style=_STYLE,
+            erase_when_done=True,
+            enable_suspend=True,
+            output=output,
+        )
+
+    def read(self) -> str | None:
+        """None at Ctrl-D. A second Ctrl-C on an empty line raises KeyboardInterrupt."""
+        self._about_to_leave = False
+        try:
+            return self._prompt.prompt()
+        except EOFError:
+            return None
+
+    def _hint(self) -> StyleAndTextTuples:
+        hint = (
+            "ctrl-c again leaves" if self._about_to_leave else "/help · @path adds a file · shift-tab changes the mode"
+        )
+        return [("class:hint", hint)]
+
+    def _keys(self) -> KeyBindings:
+        keys = KeyBindings()
+
+        @keys.add("enter")
+        def send(event: KeyPressEvent) -> None:
+            buffer = event.current_buffer
+            if completion_is_selected() and not buffer.text.startswith("/"):
+                buffer.complete_state = None
+            elif buffer.document.char_before_cursor == "\\":
+                buffer.delete_before_cursor()
+                buffer.insert_text("\n")
+            elif buffer.text.strip():
+                buffer.validate_and_handle()
+
+        @keys.add("escape", "enter")
+        def new_line(event: KeyPressEvent) -> None:
+            event.current_buffer.insert_text("\n")
+
+        @keys.add("c-c")
+        def clear_or_leave(event: KeyPressEvent) -> None:
+            buffer = event.current_buffer
+            if self._about_to_leave and not buffer.text:
+                event.app.exit(exception=KeyboardInterrupt)
+            self._about_to_leave = not buffer.text
+            buffer.text = ""
+
+        @keys.add("s-tab", filter=~completion_is_selected)
+        def next_mode(event: KeyPressEvent) -> None:
+            mode = self._session.mode
+            following = _CYCLE[_CYCLE.index(mode) + 1 :] if mode in _CYCLE else ()
+            for candidate in (*following, Mode.DEFAULT):
+                with suppress(UsageError):  # it needs the sandbox
+                    self._session.mode = candidate
+                    return
+
+        return keys

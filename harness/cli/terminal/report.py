@@ -1,0 +1,82 @@
+"""A task's report as Markdown, for a CI job's summary.
+
+Whatever came from the model or the repository stands inside code, which no renderer interprets.
+"""
+
+import re
+from typing import TextIO
+
+from harness.cli.terminal import words
+from harness.events import Answered, Decided, End, Event, Start
+from harness.text import clip, printable
+
+# GitHub drops a summary that is over 1 MiB.
+_BLOCK_LIMIT = 300_000
+_CALL_LIMIT = 500
+
+
+class MarkdownReport:
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+        self._start: Start | None = None
+        self._calls: list[Decided] = []
+        self._answers: dict[int, Answered] = {}
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Start():
+                self._start = event
+            case Decided():
+                self._calls.append(event)
+            case Answered():
+                self._answers[event.call] = event
+            case End():
+                self._file.write("\n\n".join(self._sections(event)) + "\n\n")
+                self._file.flush()
+                self._start, self._calls, self._answers = None, [], {}
+
+    def _sections(self, end: End) -> list[str]:
+        sections = [f"## harness {'run' if end.patch is None else 'dry run'}", f"**{words.STATUS[end.status]}.**"]
+        if end.error:
+            sections.append(_block(end.error))
+        if start := self._start:
+            sandbox = "in the sandbox" if start.sandbox else "without a sandbox"
+            sections += [f"Model {_code(start.model)}, mode {_code(start.mode)}, {sandbox}.", _block(start.prompt)]
+        sections.append("\n".join(f"- {label}: {', '.join(map(_code, items))}" for label, items in words.facts(end)))
+        if end.answer:
+            sections += ["### The model's answer", _block(end.answer)]
+        if self._calls:
+            sections += ["### Calls", self._table()]
+        if end.patch is not None:
+            sections += ["### Patch", _block(end.patch, "diff") if end.patch else "The patch is empty."]
+        return sections
+
+    def _table(self) -> str:
+        rows = ["| Tool | Input | Decision | Rule or reason |", "|---|---|---|---|"]
+        for call in self._calls[:_CALL_LIMIT]:
+            answer = self._answers.get(call.call)
+            decision = call.decision + ("" if answer is None else ", approved" if answer.approved else ", refused")
+            why = words.grounds(call.rule, call.source, call.reason)
+            cells = _code(call.tool), _code(words.subject(call)), decision, _code(why)
+            rows.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
+        if len(self._calls) > _CALL_LIMIT:
+            rows.append(f"\nAnd {len(self._calls) - _CALL_LIMIT:,} more; `--json` lists them all.")
+        return "\n".join(rows)
+
+
+def _ticks(text: str, least: int) -> str:
+    """More backticks than any run in `text`, so that it cannot close them."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    # Renderers disagree on whether a backslash before an escaped bar ends the cell.
+    line = words.one_line(text, 400).replace("\\|", "\\ |")
+    ticks = _ticks(line, 1)
+    return f"{ticks} {line} {ticks}" if "`" in line or not line else f"`{line}`"
+
+
+def _block(text: str, language: str = "text") -> str:
+    shown = clip(printable(text), _BLOCK_LIMIT, "`--json` has all of it.").removesuffix("\n")
+    fence = _ticks(shown, 3)
+    return f"{fence}{language}\n{shown}\n{fence}"

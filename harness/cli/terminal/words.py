@@ -1,0 +1,86 @@
+"""The wording that every view shares. All that is returned here is safe to print."""
+
+from itertools import takewhile
+
+from harness.events import Answered, Decided, End
+from harness.text import printable
+
+_LISTED = 8
+STATUS = {
+    "done": "Done",
+    "refused": "Done, but a call was refused",
+    "limit": "Stopped at a limit (--max-steps, --max-time)",
+    "loop": "Stopped, because the model kept repeating itself",
+    "interrupted": "Interrupted",
+    "error": "Failed",
+}
+_SCOPES = {"once": "once", "conversation": "for this conversation", "always": "always"}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    """The start of `text`, and how much was left out."""
+    first, *others = printable(text.strip()).expandtabs(1).split("\n")
+    if len(first) > limit:
+        first = first[: limit - 1] + "…"
+    return f"{first} (+{count(len(others), 'line')})" if others else first
+
+
+def subject(call: Decided) -> str:
+    """What a call is about. Rules judge a search by its path, but a reader wants its pattern."""
+    pattern = call.arguments.get("pattern") if call.tool in ("grep", "glob") else None
+    return f"{pattern} in {call.input}" if pattern else call.input
+
+
+def grounds(rule: str | None, source: str | None, reason: str) -> str:
+    """The rule and where it is written, or else the reason."""
+    return one_line(f"{rule}, {source}" if rule and source else rule or reason, 400)
+
+
+def call_line(call: Decided) -> str:
+    why = grounds(call.rule, call.source, call.reason)
+    return f"{one_line(call.tool)} {one_line(subject(call))}  [{call.decision}: {why}]"
+
+
+def output_lines(text: str) -> list[str]:
+    return printable(text).expandtabs(4).removesuffix("\n").split("\n")
+
+
+def after_output(result: str, last_shown: str) -> list[str]:
+    """What a command's result adds to its live output: the exit code, and the sandbox's notes."""
+    return list(takewhile(lambda line: line != last_shown.rstrip(), reversed(output_lines(result)[-6:])))[::-1]
+
+
+def answer_words(answer: Answered) -> str:
+    by = "you" if answer.by == "user" else one_line(answer.by)
+    if answer.approved:
+        return f"allowed by {by} {_SCOPES.get(answer.scope, '')}".rstrip()
+    return "refused: nobody to ask" if answer.by in ("", "nobody") else f"refused by {by}"
+
+
+def headline(end: End) -> str:
+    return f"{STATUS[end.status]}: {printable(end.error)}" if end.error else f"{STATUS[end.status]}."
+
+
+def facts(end: End) -> list[tuple[str, list[str]]]:
+    """What the gate saw happen, whatever the model says. An empty `changed` is a fact too."""
+    failed = set(end.failed)
+    groups = {
+        "changed": end.changed or ("no files",),
+        "ran": tuple(command for command in end.ran if command not in failed),
+        "failed": end.failed,
+        "refused": end.refused,
+    }
+    return [(label, _some(list(dict.fromkeys(items)))) for label, items in groups.items() if items]
+
+
+def _some(items: list[str]) -> list[str]:
+    rest = [f"and {len(items) - _LISTED:,} more"] if len(items) > _LISTED else []
+    return [one_line(item) for item in items[:_LISTED]] + rest
+
+
+def dry_run_note(patch: str) -> str:
+    return f"This was a dry run: your files are as they were{'' if patch else ', and the patch is empty'}."
