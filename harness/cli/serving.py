@@ -1,0 +1,27 @@
+"""What `harness mcp` and `harness serve` do alike before they start."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from harness.cli.options import with_flags
+from harness.cli.trust_prompt import offer_trust
+from harness.config.load import load_config
+from harness.config.schema import Config
+from harness.errors import HarnessError
+from harness.events import Approver
+from harness.serve.approver import command_approver
+from harness.workspace import Workspace, find_workspace
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise HarnessError(f"This needs the `{extra}` extra. In harness's checkout: pip install '.[{extra}]'")
+
+
+def prepare(
+    root: Path | None, file: Path | None, trust: bool, approver: str | None, interactive: bool, **flags: Any
+) -> tuple[Workspace, Config, Approver | None]:
+    workspace = find_workspace(root)
+    config = offer_trust(workspace, load_config(workspace, file=file, trust=trust), file, interactive)
+    return workspace, with_flags(config, **flags), None if approver is None else command_approver(approver, workspace)

@@ -1,0 +1,1 @@
+"""First-run set-up: the programs, a server and a model."""
