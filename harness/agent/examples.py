@@ -1,0 +1,43 @@
+"""Worked tasks, placed before the conversation as real turns. Small models copy their form and learn when to stop."""
+
+from collections.abc import Container, Iterator
+
+from harness.agent.attachments import Page
+from harness.events import Json
+
+# The file that is shown, the task, the call and its result, the answer.
+_EXAMPLES: tuple[tuple[Page | None, str, Json | None, str, str], ...] = (
+    (
+        Page("shop.py", "TAX = 7\ndef cost(n):\n    return n / TAX", 3),
+        "cost should multiply by the tax. Fix it.",
+        {"name": "edit", "arguments": {"path": "shop.py", "old": "return n / TAX", "new": "return n * TAX"}},
+        "Edited shop.py",
+        "cost now multiplies.",
+    ),
+    (None, "What is the tax, and where is it set?", None, "", "The tax is 7, set in shop.py."),
+    (
+        None,
+        "Create doc/a.txt with the text Good day",
+        {"name": "write", "arguments": {"path": "doc/a.txt", "content": "Good day\n"}},
+        "Created doc/a.txt",
+        "Created doc/a.txt.",
+    ),
+    (
+        None,
+        "Delete doc/a.txt",
+        {"name": "bash", "arguments": {"command": "rm doc/a.txt"}},
+        "[exit code 0, no output]",
+        "Deleted doc/a.txt.",
+    ),
+)
+
+
+def examples(tools: Container[str]) -> Iterator[Json]:
+    for page, task, call, result, answer in _EXAMPLES:
+        if call and call["name"] not in tools:
+            continue
+        yield {"role": "user", "content": f"{page.section()}\n\n{task}" if page else task}
+        if call:
+            yield {"role": "assistant", "content": "", "tool_calls": [{"function": call}]}
+            yield {"role": "tool", "content": result}
+        yield {"role": "assistant", "content": answer}

@@ -1,0 +1,21 @@
+"""The system prompt. Nothing in it varies between steps or runs, so the server reads it once."""
+
+from harness.agent.attachments import read_start
+from harness.gate import Gate
+
+NATIVE = (
+    "You are a coding agent in the user's project. Use the tools to do the task, with relative paths. "
+    "Read a file before you edit it. Claim only what you did. Answer briefly, in the user's language."
+)
+PLAN_MODE = "(Plan mode: change nothing and run only read-only commands. Answer with a plan.)"
+PLAN_MODE_OVER = "(Plan mode is over: you may make changes.)"
+
+
+def project_notes(gate: Gate, memory: str, budget: int) -> str:
+    """Each AGENTS.md from the root down to the current directory, in `budget` characters, and what is remembered."""
+    root, cwd = gate.workspace.root, gate.workspace.cwd
+    folders = [folder for folder in (*reversed(cwd.parents), cwd) if folder.is_relative_to(root)]
+    paths = [gate.workspace.display(path) for folder in folders if (path := folder / "AGENTS.md").is_file()]
+    pages = [read_start(gate, path, budget // len(paths)) for path in paths]
+    notes = [page.section() for page in pages if page and page.text.strip()]
+    return "".join(f"\n\n{note}" for note in [*notes, *([f"Remembered:\n{memory}"] if memory else [])])

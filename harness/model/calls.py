@@ -1,0 +1,183 @@
+"""Reads tool calls in every form that local models write them.
+
+Only repairs that lose nothing are made. What cannot be read exactly goes back to the model, since a guess at broken
+text could write a broken file.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from harness.events import Json
+from harness.model.base import Call
+from harness.model.errors import MalformedCall
+
+NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
+ARGUMENT_KEYS = ("arguments", "parameters", "args", "params", "input", "tool_input", "action_input")
+
+_TAG = r"</?tool_calls?>|<\|?/?tool_call\|?>|<\|python_tag\|>|\[TOOL_CALLS\]|</?function_calls>"
+_XML = r"<(?:function|invoke)(?:=|\s+name=)\"?([\w.-]+)\"?>"
+_FENCE = r"```(?:json|xml|tool_call|tool_code|tool)?"
+_JSON = r"(?:\[\s*)?\{\s*[\"']"
+# Where a call may begin: at a tag, or at JSON or XML that starts a line or follows the end of a sentence.
+OPENING = rf"(?<![`\"'])(?:{_TAG})|(?:^|(?<=[:.] ))[ \t]*(?:{_FENCE}\s*)?(?:{_JSON}|{_XML}|{_TAG}|call:[\w.-]+\{{)"
+_WRAPPING = rf"(?:\s|[,;]|{_TAG}|{_FENCE}|</function>|</invoke>)*"
+_PARAMETER = r"<parameter(?:=|\s+name=)\"?([\w.-]+)\"?>"
+_QUOTING = r"(?i)\b(example|e\.g|such as|looks? like|contains?|holds|says|format|would|could|contents? (is|are|of))\b"
+_INTENDING = r"(?i)\b(let me|let's|i('ll| will| need| am going|'m going)|we need)\b"
+_STRING = r"\"(?:[^\"\\]|\\.)*\"|'(?:[^'\\]|\\.)*'"
+
+
+def native_call(entry: Json) -> Call:
+    function = entry.get("function") or {}
+    return Call(str(function.get("name") or ""), _arguments(function.get("arguments")), str(entry.get("id") or ""))
+
+
+def calls_in_text(text: str, is_tool: Callable[[str], bool]) -> tuple[str, list[Call]]:
+    """The prose before the calls, and the calls. An answer that only shows JSON is all prose.
+
+    Raises MalformedCall if the text is an attempt at a call that cannot be read.
+    """
+    opening, position = re.compile(OPENING, re.MULTILINE), 0
+    while found := opening.search(text, position):
+        before = text[: found.start()].strip()
+        lead = re.split(r"\n|(?<=[.!?]) ", before)[-1]
+        intended = bool(re.search(_INTENDING, lead))
+        if re.search(_QUOTING, lead) and not intended:
+            break
+        calls, position = _read_run(text, found.start(), is_tool)
+        after = text[position:].strip()
+        plain = not (before or after) or re.search(_TAG, found[0])
+        if calls and (plain or (all(is_tool(call.name) for call in calls) and (intended or not (before and after)))):
+            return before, calls + (calls_in_text(after, is_tool)[1] if intended and after else [])
+        position = max(position, found.end())
+    return text, []
+
+
+def _read_run(text: str, position: int, is_tool: Callable[[str], bool]) -> tuple[list[Call], int]:
+    """The calls that follow one another from `position`, and where they end."""
+    calls: list[Call] = []
+    wrapping = re.compile(_WRAPPING)
+    while True:
+        gap = wrapping.match(text, position)
+        assert gap
+        tagged = bool(re.search(r"<\|?tool_call|\[TOOL_CALLS|python_tag", gap[0]))
+        found, position = _read_one(text, gap.end(), is_tool, tagged)
+        if not found:
+            if tagged and not calls:
+                raise MalformedCall("what follows the tag is not a call")
+            return calls, position
+        calls += found
+
+
+def _read_one(text: str, start: int, is_tool: Callable[[str], bool], tagged: bool) -> tuple[list[Call], int]:
+    rest = text[start:]
+    if head := re.match(_XML, rest):
+        body = re.split(rf"</function>|</invoke>|</tool_call>|{_XML}", rest[head.end() :], maxsplit=1)[0]
+        if closed := re.match(
+            rf"(?s)(?:\s*{_PARAMETER}(?:(?!{_PARAMETER}).)*?</parameter>)+\s*(?=</)", rest[head.end() :]
+        ):
+            body = closed[0]  # a value may itself hold a closing tag
+        arguments = dict(_xml_parameters(body)) if "<parameter" in body else _arguments(body.strip())
+        return [Call(head[1], arguments)], start + head.end() + len(body)
+    if head := re.match(r"call:([\w.-]+)(?=\{)", rest):
+        body = rest[head.end() : rest.rfind("}") + 1]
+        return [Call(head[1], _arguments(_gemma_to_json(body) or "{"))], start + head.end() + len(body)
+    head = re.match(r"([\w.-]+)\s*(?:\[ARGS\])?\s*(?=\{)", rest) if tagged else None
+    if not (head or re.match(_JSON, rest)):
+        return [], start
+    skipped = head.end() if head else 0
+    span = _balanced(rest[skipped:])
+    end = start + skipped + len(span)
+    if head:
+        return [Call(head[1], _arguments(span))], end
+    value = loose_json(span)
+    named = re.search(rf"[\"'](?:{'|'.join(NAME_KEYS)})[\"']\s*:\s*[\"']([\w.-]+)", span[:200])
+    if value is None and named and is_tool(named[1]):
+        # Only a read may do without its last braces: more of any other call may have been meant to follow.
+        value = (loose_json(span + "}") or loose_json(span + "}}")) if named[1] in ("read", "grep", "glob") else None
+        if value is None:
+            raise MalformedCall("it is not complete, valid JSON")
+    return _json_calls(value, is_tool, tagged), end
+
+
+def _json_calls(value: object, is_tool: Callable[[str], bool], tagged: bool) -> list[Call]:
+    if isinstance(value, list):
+        each = [_json_calls(item, is_tool, tagged) for item in value]
+        return [call for calls in each for call in calls] if all(each) else []
+    if not isinstance(value, dict):
+        return []
+    for key in ("tool_calls", "tool_call", "function_call", "function"):
+        if isinstance(value.get(key), dict | list):
+            return _json_calls(value[key], is_tool, tagged)
+    name_key = next((key for key in ("tool", *NAME_KEYS) if isinstance(value.get(key), str)), None)
+    if name_key is None:
+        return []
+    name, others = value[name_key], {key: item for key, item in value.items() if key != name_key}
+    argument_key = next((key for key in ARGUMENT_KEYS if key in others), None)
+    if argument_key and others.keys() <= {argument_key, "id", "type", "thought", "reason", "reasoning"}:
+        arguments = others[argument_key]
+        if isinstance(arguments, dict) or is_tool(name):
+            return [Call(name, _arguments(arguments))]
+    # With the arguments beside the name, only the key "tool" or a tag tells a call from a package.json.
+    flat = tagged or (name_key in ("tool", "tool_name") and is_tool(name))
+    return [Call(name, others)] if flat else []
+
+
+def _arguments(given: object) -> Json:
+    arguments = loose_json(given) if isinstance(given, str) and given.strip() else given or {}
+    if not isinstance(arguments, dict):
+        raise MalformedCall("its arguments are not a complete JSON object")
+    return arguments
+
+
+def loose_json(text: str) -> object:
+    """The value, or None. Takes raw newlines, a regex's lone backslashes, single quotes and trailing commas."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, strict=False)
+    with suppress(ValueError, RecursionError):
+        return json.loads(re.sub(rf"(?s){_STRING}|,(?=\s*[}}\]])|True|False|None", _mend, text), strict=False)
+    return None
+
+
+def _mend(token: re.Match[str]) -> str:
+    if token[0][0] not in "\"'":
+        return {",": "", "True": "true", "False": "false", "None": "null"}[token[0]]
+
+    def escaped(found: re.Match[str]) -> str:
+        return found[0] if found[1] else {'"': '\\"', "\\'": "'", "\\": "\\\\"}[found[0]]
+
+    # Beside a lone backslash, \b and \f belong to a regex or a path too.
+    return '"' + re.sub(r"""(\\["\\/nrt]|\\u[0-9a-fA-F]{4})|\\'|\\|\"""", escaped, token[0][1:-1]) + '"'
+
+
+def _balanced(text: str) -> str:
+    """`text` up to the bracket that closes its first one; all of it if none does."""
+    depth = 0
+    for token in re.finditer(rf"(?s){_STRING}|[][{{}}]|[\"']", text):
+        if token[0] in "\"'":
+            break
+        depth += (token[0] in "[{") - (token[0] in "]}")
+        if not depth:
+            return text[: token.end()]
+    return text
+
+
+def _xml_parameters(body: str) -> Iterator[tuple[str, str]]:
+    pieces = re.split(_PARAMETER, body)
+    for name, raw in zip(pieces[1::2], pieces[2::2], strict=True):
+        value, closing, _ = raw.rpartition("</parameter>")
+        value = value if closing else raw
+        on_own_lines = value.startswith("\n")
+        exact = on_own_lines or (closing and re.search("content|old|new|text", name))
+        yield name, value.removeprefix("\n").removesuffix("\n") if exact else value.strip()
+
+
+def _gemma_to_json(body: str) -> str:
+    """Gemma's own syntax has bare keys, and `<|"|>` around strings."""
+    pieces = body.split('<|"|>')
+    return "".join(
+        json.dumps(piece) if index % 2 else re.sub(r"(?<=[{,])\s*(\w+):", r'"\1":', piece)
+        for index, piece in enumerate(pieces)
+    )
