@@ -59,7 +59,7 @@ class Tree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.lock = threading.RLock()
-        # Directories are spelled "a/b/", and the root "". Each maps its entries' paths to a stamp or, if watched, inode.
+        # Directories are spelled "a/b/", and the root "". Each maps paths to stamps or, if watched, to inodes.
         self._listings: dict[str, dict[str, int]] = {}
         self._base = os.path.join(root, "")
         self._watcher: Watcher | None = None

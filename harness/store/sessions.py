@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.dirs import state_dir
 from harness.errors import UsageError
-from harness.events import End, Event, Json, Output, Start, Text, Thinking, Waiting
+from harness.events import End, Event, Json, Notice, Output, Start, Text, Thinking, Waiting
 from harness.store.database import Database
 from harness.text import encodable
 from harness.workspace import Workspace
@@ -18,7 +18,8 @@ _SCHEMA = (
     """
     CREATE TABLE sessions (
         number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, key TEXT NOT NULL, workspace TEXT NOT NULL,
-        started REAL NOT NULL, updated REAL NOT NULL, prompt TEXT NOT NULL, status TEXT NOT NULL);
+        started REAL NOT NULL, updated REAL NOT NULL, prompt TEXT NOT NULL, status TEXT NOT NULL,
+        dry_run INTEGER NOT NULL);
     CREATE INDEX sessions_by_workspace ON sessions (key, updated);
     CREATE TABLE events (
         id INTEGER PRIMARY KEY, session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
@@ -31,7 +32,7 @@ _SCHEMA = (
     """,
 )
 _STREAMED = (Text, Thinking, Output, Waiting)  # pieces of what a message or a result then holds whole
-_SUMMARY = "SELECT id, key, workspace, started, updated, prompt, status FROM sessions"
+_SUMMARY = "SELECT id, key, workspace, started, updated, prompt, status, dry_run FROM sessions"
 _PROMPT_CHARS = 1000
 
 
@@ -44,6 +45,7 @@ class Summary:
     updated: float
     prompt: str  # the start of the first one
     status: str  # how the last task ended
+    dry_run: bool
 
 
 class Journal:
@@ -53,7 +55,7 @@ class Journal:
         self._database, self.summary, self.id = database, summary, summary.id
 
     def record(self, event: Event) -> None:
-        if isinstance(event, _STREAMED):
+        if isinstance(event, _STREAMED) or (isinstance(event, Notice) and not self._stored()):
             return
         now, body = time.time(), json.dumps(event.to_json(), default=str)
         with self._database.transaction():
@@ -76,12 +78,12 @@ class Journal:
     def replace_messages(self, messages: Iterable[Mapping[str, Any]]) -> None:
         """Sets what a resumed session goes on from. The messages that this drops stay in the audit trail."""
         with self._database.transaction():
-            session, kept = self._number(), list(messages)
-            self._database.many(
-                "DELETE FROM messages WHERE id IN (SELECT max(id) FROM messages WHERE session = ? AND current = 1"
-                " AND body IN (SELECT value FROM json_each(?)) GROUP BY body)",
-                [(session, json.dumps([json.dumps(message) for message in kept]))],
-            )
+            session, kept = self._stored(), list(messages)
+            if not (session or kept):
+                return
+            bodies = set(map(json.dumps, kept))
+            rows = self._database.query("SELECT id, body FROM messages WHERE session = ? AND current = 1", session)
+            self._database.many("DELETE FROM messages WHERE id = ?", [(id,) for id, body in rows if body in bodies])
             self._database.query("UPDATE messages SET current = 0 WHERE session = ? AND current = 1", session)
             self._append(kept)
 
@@ -103,12 +105,14 @@ class Journal:
         rows = [(session, json.dumps(message)) for message in messages]
         self._database.many("INSERT INTO messages (session, body) VALUES (?, ?)", rows)
 
-    def _number(self) -> int:
+    def _stored(self) -> int | None:
         # Looked up each time, since `harness log` may delete a session that is still running.
-        if found := self._database.query("SELECT number FROM sessions WHERE id = ?", self.id):
-            return int(found[0][0])
-        return self._database.insert(
-            "INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *vars(self.summary).values()
+        found = self._database.query("SELECT number FROM sessions WHERE id = ?", self.id)
+        return found[0][0] if found else None
+
+    def _number(self) -> int:
+        return self._stored() or self._database.insert(
+            "INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", *vars(self.summary).values()
         )
 
 
@@ -118,7 +122,8 @@ class Sessions:
 
     def create(self, workspace: Workspace) -> Journal:
         now, root = time.time(), encodable(str(workspace.real_root))
-        return Journal(self._database, Summary(os.urandom(6).hex(), workspace.key, root, now, now, "", ""))
+        summary = Summary(os.urandom(6).hex(), workspace.key, root, now, now, "", "", workspace.origin is not None)
+        return Journal(self._database, summary)
 
     def open(self, id_or_prefix: str) -> Journal:
         prefix = encodable(id_or_prefix.strip().lower())
@@ -129,13 +134,12 @@ class Sessions:
             raise UsageError(f"More than one session starts with {id_or_prefix!r}. Give more of its id.")
         return Journal(self._database, Summary(*rows[0]))
 
-    def latest(self, workspace: Workspace) -> Journal | None:
-        """The session in which a task last ran or, if there is none, the last one."""
-        for condition in ("AND prompt != ''", ""):
-            sql = f"{_SUMMARY} WHERE key = ? {condition} ORDER BY updated DESC LIMIT 1"
-            for row in self._database.query(sql, workspace.key):
-                return Journal(self._database, Summary(*row))
-        return None
+    def latest(self, workspace: Workspace, *, resumable: bool = False) -> Journal | None:
+        """The last session or, if `resumable`, the last conversation whose work is in the real tree."""
+        conversation = "AND NOT dry_run AND EXISTS (SELECT 1 FROM messages WHERE session = number)" if resumable else ""
+        sql = f"{_SUMMARY} WHERE key = ? {conversation} ORDER BY updated DESC LIMIT 1"
+        rows = self._database.query(sql, workspace.key)
+        return Journal(self._database, Summary(*rows[0])) if rows else None
 
     def summaries(self, workspace: Workspace | None, limit: int | None = None) -> list[Summary]:
         """The sessions of one workspace or of all, the last used first."""

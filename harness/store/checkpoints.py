@@ -1,0 +1,151 @@
+"""Records what each task changes, call by call, and takes it back."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from harness.dirs import private
+from harness.store import limits
+from harness.store.history import Changes, History, State, Task, history_directory
+from harness.store.ignored import ancestors, in_cache, is_gits
+from harness.store.recorder import Recorder
+from harness.store.report import CHANGED_SINCE, Report, report_of
+from harness.tree import Tree
+from harness.workspace import Workspace
+
+if TYPE_CHECKING:
+    from harness.store.patch import Version
+    from harness.store.plan import Plan
+
+
+class Checkpoints:
+    def __init__(self, workspace: Workspace, tree: Tree) -> None:
+        self._root = root = workspace.root
+        # A dry run's checkpoints lie beside its view, and go with it.
+        directory = root.parent / f"{root.name}.checkpoints" if workspace.origin else history_directory(workspace.key)
+        self._history = History(directory)
+        self._recorder = Recorder(tree, self._history)
+        self._baseline = self._recorder.baseline
+        self._label = "", ""
+        self._task = 0
+
+    def prepare(self) -> None:
+        self._recorder.catch_up()
+
+    def begin_task(self, session_id: str, prompt: str) -> None:
+        self._label, self._task = (session_id, prompt), 0
+
+    @contextmanager
+    def recording(self, paths: Iterable[str] | None = None) -> Iterator[list[str]]:
+        """Around a call that may change `paths`, or anything. On exit, the list holds the files that it changed."""
+        if not self._history.is_open(self._task):
+            self._task = self._history.add_task(*self._label)
+        changed: list[str] = []
+        mark = self._history.last_change()
+        try:
+            with self._recorder.recording(self._task, None if paths is None else self._inside(paths)):
+                yield changed
+        finally:
+            changed += filter(_is_work, self._history.files_changed_since(mark, self._task))
+
+    def too_large(self) -> list[str]:
+        """What undo could not bring back, for a person to read."""
+        self.prepare()
+        return limits.summarize(self._baseline.not_kept())
+
+    def diff(self, hide: Callable[[str], bool] = lambda path: False) -> str:
+        """What the last task that still stands did to the files. Those to `hide` are named without their lines."""
+        from harness.store.patch import make_patch
+
+        for task in self._history.tasks(undone=False):
+            changes = self._history.changes(task.id)
+            ends = {path: (steps[0].before, steps[-1].after) for path, steps in changes.items() if _is_work(path)}
+            if ends:
+                with self._history.database.transaction():
+                    self._history.contents.fetch(state.digest for pair in ends.values() for state in pair)
+                pairs = {
+                    path: (self._version(old, hide(path)), self._version(new, hide(path)))
+                    for path, (old, new) in ends.items()
+                }
+                return make_patch(pairs, binary=False)
+        return ""
+
+    def undo(self, confirm: Callable[[Report], bool] | None = None) -> Report:
+        """Takes back the last task that still stands. `confirm` is first shown what that would do."""
+        return self._take_back(confirm, redo=False)
+
+    def redo(self, confirm: Callable[[Report], bool] | None = None) -> Report:
+        return self._take_back(confirm, redo=True)
+
+    def close(self) -> None:
+        self._recorder.close()
+        self._history.close()
+
+    def _inside(self, paths: Iterable[str]) -> set[str]:
+        """Those of `paths` that are in the workspace, and the directories that may be made for them."""
+        absolute = (self._root / os.path.normpath(path) for path in paths)
+        relative = [str(path.relative_to(self._root)) for path in absolute if self._root in path.parents]
+        return {name for path in relative for name in (path, *ancestors(path))}
+
+    def _version(self, state: State, hidden: bool) -> "Version | None":
+        from harness.store.patch import Version
+
+        if not state.digest:
+            return None
+        if hidden or not state.kept:
+            return Version(state.mode, b"\0" + state.digest.encode())  # binary, and so only named
+        return Version(state.mode, self._history.contents.read(state.digest))
+
+    def _take_back(self, confirm: Callable[[Report], bool] | None, *, redo: bool) -> Report:
+        verb = "redo" if redo else "undo"
+        if not self._history.database.path.exists():
+            return Report(verb)
+        self.prepare()
+        for task in self._history.tasks(undone=redo):
+            changes = self._history.changes(task.id, of_undo=redo)
+            plan = self._plan(changes, redo)
+            # A task that only looked, and so refreshed caches or git's index, is passed over.
+            if redo or plan.notes or any(map(_is_work, changes)) or not all(map(in_cache, plan.targets)):
+                break
+        else:
+            return Report(verb)
+        if confirm:
+            if not confirm(preview := report_of(verb, task.prompt, plan)):
+                return preview
+            self.prepare()
+            plan = self._plan(changes, redo)
+        return self._carry_out(verb, task, plan)
+
+    def _plan(self, changes: Changes, redo: bool) -> "Plan":
+        from harness.store.git_plan import plan_git
+        from harness.store.plan import Plan
+
+        plan = Plan(self._baseline, self._history)
+        for path, steps in changes.items():
+            if not is_gits(path):
+                plan.take_back(path, steps)
+        plan_git(plan, self._root, {path: steps for path, steps in changes.items() if is_gits(path)}, redo=redo)
+        plan.settle_large_files(self._root)
+        return plan
+
+    def _carry_out(self, verb: str, task: Task, plan: "Plan") -> Report:
+        from harness.store.restore import Restorer
+
+        self._baseline.keep(plan.large_files_replaced())
+        with self._recorder.recording(self._history.add_task(task.session, verb, reverses=task.id), None):
+            failures = Restorer(self._root, plan).run()
+        self._history.set_undone(task.id, verb == "undo")
+        for path, wanted in plan.conflicts.items():
+            if wanted.digest and wanted.kept:
+                copy = self._history.directory / "conflicts" / str(task.id) / path.lstrip("/")
+                private(copy.parent)
+                copy.write_bytes(plan.read(wanted))
+                compare = shlex.join(["diff", str(copy), str(self._root / path)])
+                failures[path] = f"{CHANGED_SINCE}. To see how it differs from what {verb} would give: {compare}"
+        return report_of(verb, task.prompt, plan, failures)
+
+
+def _is_work(path: str) -> bool:
+    return not (is_gits(path) or in_cache(path))

@@ -1,0 +1,132 @@
+"""A throwaway view of the workspace, and the patch that would do to the real one what was done there."""
+
+import fcntl
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self
+
+from harness.dirs import cache_dir, private
+from harness.errors import UsageError
+from harness.git import git_directories
+from harness.store.ignored import ignored_among
+from harness.store.patch import Version, make_patch
+from harness.store.view import View, mark_of
+from harness.workspace import Workspace
+
+
+class DryRun:
+    workspace: Workspace
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._real = workspace
+
+    def __enter__(self) -> Self:
+        origin = self._real.root
+        with ExitStack() as stack:
+            root = _new_directory(origin, stack) / "tree" / (origin.name or "root")
+            root.parent.mkdir()
+            self._originals = stack.enter_context(tempfile.TemporaryFile(dir=root.parent))
+            self._view = View(origin, root, self._originals)
+            self._view.copy()
+            cwd = root / self._real.cwd.relative_to(origin)
+            cwd.mkdir(parents=True, exist_ok=True)
+            self.workspace = Workspace(root, cwd, origin, tuple(sorted(self._view.borrowed)))
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def patch(self, exclude: Callable[[str], bool] = lambda path: False) -> str:
+        """From the tree as it was copied to the view as it is, without ignored files or those to `exclude`."""
+        known, present, changed = self._view.files, set(), set()
+        for path, status in self._walk(""):
+            present.add(path)
+            if path not in known or known[path].mark != mark_of(status):
+                changed.add(path)
+        new = changed - known.keys()
+        changed -= ignored_among(self.workspace.root, new, self._git_excludes()) if new else set()
+        pairs = {}
+        for path in sorted(changed | (known.keys() - present)):
+            if not exclude(path):
+                before, after = self._before(path), self._after(path) if path in present else None
+                if before != after:
+                    pairs[path] = before, after
+        return make_patch(pairs, binary=True)
+
+    def _walk(self, directory: str) -> Iterator[tuple[str, os.stat_result]]:
+        here = self.workspace.root / directory
+        if not os.access(here, os.R_OK | os.X_OK):
+            here.chmod(0o700)
+        for entry in os.scandir(here):
+            path = directory + entry.name
+            if entry.name.lower() == ".git" or path in self._view.ignored:
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                yield from self._walk(path + "/")
+            elif entry.is_symlink() or entry.is_file():
+                with suppress(FileNotFoundError):
+                    yield path, entry.stat(follow_symlinks=False)
+
+    def _git_excludes(self) -> bytes:
+        with suppress(OSError):
+            if found := git_directories(self._real.root):
+                return (found[1] / "info/exclude").read_bytes()
+        return b""
+
+    def _before(self, path: str) -> Version | None:
+        if original := self._view.files.get(path):
+            self._originals.seek(original.offset)
+            return Version(original.mode, self._originals.read(original.size))
+        return None
+
+    def _after(self, path: str) -> Version | None:
+        file = self.workspace.root / path
+        mode = file.lstat().st_mode
+        if stat.S_ISLNK(mode):
+            return Version(mode, os.fsencode(os.readlink(file)))
+        if not os.access(file, os.R_OK):
+            file.chmod(mode | stat.S_IRUSR)
+        with open(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as content:
+            return Version(mode, content.read())
+
+
+def _new_directory(origin: Path, stack: ExitStack) -> Path:
+    """A directory that is locked while this process lives. Unlocked ones are a killed run's, and are removed."""
+    places = cache_dir() / "dry-runs", Path(tempfile.gettempdir(), f"harness-dry-runs-{os.getuid()}")
+    place = next((place for place in places if not place.resolve().is_relative_to(origin)), None)
+    if place is None or private(place).lstat().st_uid != os.geteuid():
+        raise UsageError(f"A dry run needs a directory of your own outside {origin}. Set XDG_CACHE_HOME to one.")
+    with ExitStack() as sweeping:
+        _lock(place, sweeping, wait=True)
+        directory = Path(tempfile.mkdtemp(dir=place)).resolve()
+        _lock(directory, stack, wait=True)
+        stack.callback(_remove, directory)
+    for other in place.iterdir():
+        with suppress(OSError), ExitStack() as sweeping:
+            with ExitStack() as deciding:
+                _lock(place, deciding, wait=True)
+                _lock(other, sweeping, wait=False)
+            _remove(other)
+    return directory
+
+
+def _lock(directory: Path, stack: ExitStack, *, wait: bool) -> None:
+    fd = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+    stack.callback(os.close, fd)
+    fcntl.flock(fd, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+
+
+def _remove(directory: Path) -> None:
+    shutil.rmtree(directory, ignore_errors=True)
+    for parent, directories, _ in os.walk(directory):  # what is left is read-only, like Go's module cache
+        for name in directories:
+            if not os.path.islink(path := os.path.join(parent, name)):
+                with suppress(OSError):
+                    os.chmod(path, 0o700)
+    shutil.rmtree(directory, ignore_errors=True)

@@ -1,0 +1,65 @@
+"""Which paths are not the project's own work: what git ignores, dependencies and caches."""
+
+import os
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness.git import fields, git, git_directories
+from harness.tree import in_git_directory
+
+DEPENDENCIES = frozenset({"node_modules", ".venv", "venv", ".tox", ".nox", "__pypackages__", "bower_components"})
+CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"})
+
+
+def in_cache(path: str) -> bool:
+    return not CACHES.isdisjoint(path.split("/"))
+
+
+def is_gits(path: str) -> bool:
+    """Whether a checkpoint's path lies inside a git directory. Only those outside the workspace are absolute."""
+    return path[0] == "/" or in_git_directory(path)
+
+
+def holds_dependencies(directory: Path) -> bool:
+    return directory.name in DEPENDENCIES or os.path.isfile(directory / "pyvenv.cfg")
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """The directories above a relative path, nearest first."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+@contextmanager
+def scratch_repository() -> Iterator[Path]:
+    """An empty git directory, for using git on files that are in no repository or in one that is not ours."""
+    with tempfile.TemporaryDirectory(prefix="harness-git-") as name:
+        for part in ("objects", "refs", "info"):
+            os.mkdir(os.path.join(name, part))
+        Path(name, "HEAD").write_text("ref: refs/heads/main\n")
+        yield Path(name)
+
+
+def ignored_paths(root: Path) -> set[str]:
+    """The untracked files and directories that are ignored. .gitignore files count outside git too."""
+    listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
+    listing += [f"--exclude={name}/" for name in DEPENDENCIES | CACHES]
+    done = git(root, *listing) if git_directories(root) else None
+    if done is None or done.returncode:
+        with scratch_repository() as scratch:
+            done = git(root, f"--git-dir={scratch}", "--work-tree=.", *listing)
+    paths = {path.rstrip("/") for path in fields(done.stdout)}
+    # Git also lists a directory that merely holds nothing else.
+    return paths - {directory for path in paths for directory in ancestors(path)}
+
+
+def ignored_among(root: Path, paths: Collection[str], exclude_file: bytes) -> set[str]:
+    """Those of the existing `paths` that would be ignored if new. Reads nothing of `root`'s own .git."""
+    with scratch_repository() as scratch:
+        usual = "".join(f"{name}/\n" for name in DEPENDENCIES | CACHES)
+        (scratch / "info/exclude").write_bytes(usual.encode() + exclude_file)
+        asked = os.fsencode("".join(f"./{path}\0" for path in paths))
+        done = git(root, f"--git-dir={scratch}", "--work-tree=.", "check-ignore", "-z", "--stdin", input=asked)
+    return {path.removeprefix("./") for path in fields(done.stdout)}

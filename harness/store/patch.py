@@ -1,0 +1,59 @@
+"""Differences as a patch that `git apply` takes. It is valid UTF-8: a file that is not goes in as binary."""
+
+import os
+import stat
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from harness.errors import HarnessError
+from harness.git import git
+from harness.store.ignored import scratch_repository
+
+
+class Version(NamedTuple):
+    mode: int  # as from stat
+    data: bytes
+
+
+Pairs = Mapping[str, tuple[Version | None, Version | None]]
+
+
+def make_patch(pairs: Pairs, *, binary: bool) -> str:
+    """From each path's first version to its second. Without `binary`, such files are only named."""
+    opaque = {path: pair for path, pair in pairs.items() if not all(map(_is_utf8, pair))}
+    text = {path: pair for path, pair in pairs.items() if path not in opaque}
+    return _diff(text, "", binary) + _diff(opaque, "* -diff\n", binary)
+
+
+def _is_utf8(version: Version | None) -> bool:
+    try:
+        return version is None or "\0" not in version.data.decode()
+    except UnicodeDecodeError:
+        return False
+
+
+def _diff(pairs: Pairs, attributes: str, binary: bool) -> str:
+    if not pairs:
+        return ""
+    stream = []
+    for side in (0, 1):
+        stream.append(b"commit refs/heads/side%d\ncommitter harness <> 0 +0000\ndata 0\n" % side)
+        for path, pair in pairs.items():
+            if version := pair[side]:
+                name = b"".join(b"\\%03o" % byte for byte in os.fsencode(path))
+                header = b'M %o inline "%b"\ndata %d\n' % (_git_mode(version.mode), name, len(version.data))
+                stream += [header, version.data, b"\n"]
+    with scratch_repository() as scratch:
+        (scratch / "info/attributes").write_text(attributes or "* diff\n")
+        alone = {"GIT_DIR": str(scratch), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        settings = ("-c", "core.compression=1", "-c", "fastimport.unpackLimit=0", "-c", "core.ignoreCase=false")
+        done = git(scratch, *settings, "fast-import", "--quiet", "--depth=0", input=b"".join(stream), env=alone)
+        if not done.returncode:
+            done = git(scratch, "diff-tree", "--binary" if binary else "--patch", "side0", "side1", env=alone)
+    if done.returncode:
+        raise HarnessError(f"git could not make the patch: {os.fsdecode(done.stderr).strip()}")
+    return done.stdout.decode(errors="surrogateescape")
+
+
+def _git_mode(mode: int) -> int:
+    return stat.S_IFLNK if stat.S_ISLNK(mode) else stat.S_IFREG | (0o755 if mode & stat.S_IXUSR else 0o644)

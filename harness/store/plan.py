@@ -1,0 +1,103 @@
+"""Works out how to take changes back without losing what anyone else has done since. Changes no file."""
+
+import os
+import stat
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.git import git
+from harness.store.baseline import Baseline
+from harness.store.history import History, State, Step
+from harness.store.ignored import in_cache, scratch_repository
+from harness.store.limits import TOTAL_BYTES
+
+
+@dataclass
+class Plan:
+    baseline: Baseline
+    history: History
+    found: dict[str, State] = field(default_factory=dict)  # the present state of each target
+    targets: dict[str, State] = field(default_factory=dict)
+    moves: dict[str, str] = field(default_factory=dict)  # where a file too large to keep goes, and where it is
+    merged: set[str] = field(default_factory=set)
+    conflicts: dict[str, State] = field(default_factory=dict)  # and what the path was before
+    lost: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+
+    def aim(self, path: str, target: State) -> None:
+        if target != (now := self.baseline.state(path)):
+            self.found[path], self.targets[path] = now, target
+
+    def take_back(self, path: str, steps: list[Step], *, merge: bool = True) -> None:
+        state = self.baseline.state(path)
+        if state == steps[0].before:
+            return
+        for step in reversed(steps):
+            earlier = _without(step, state)
+            if earlier is None and merge and (earlier := self._merge(step, state)):
+                self.merged.add(path)
+            if earlier is None:
+                if not in_cache(path):
+                    self.conflicts[path] = steps[0].before
+                return
+            state = earlier
+        self.aim(path, state)
+
+    def read(self, state: State) -> bytes:
+        if not (state.digest and state.kept):
+            return b""
+        with self.history.database.transaction():
+            self.history.contents.fetch([state.digest])
+        return self.history.contents.read(state.digest)
+
+    def store(self, data: bytes, mode: int = stat.S_IFREG | 0o644) -> State:
+        with self.history.database.transaction():
+            return State(mode, self.history.contents.add(data))
+
+    def settle_large_files(self, root: Path) -> None:
+        """A file that was not kept can come back only if it has merely moved."""
+        leaving = {was.digest: path for path, was in self.found.items() if was.digest != self.targets[path].digest}
+        for path, target in self.targets.items():
+            if not target.kept and target.digest != self.found[path].digest:
+                if target.digest in leaving and not self.found[path].digest:
+                    self.moves[path] = leaving.pop(target.digest)
+                else:
+                    self.lost.add(path)
+        # A large file that stays may be the only form that a lost one still has.
+        replaced = self.large_files_replaced()
+        if self.lost or sum(os.lstat(root / path).st_size for path in replaced) > TOTAL_BYTES:
+            self.lost.update(replaced)
+        for path in self.lost:
+            del self.targets[path], self.found[path]
+
+    def large_files_replaced(self) -> list[str]:
+        moved = set(self.moves.values())
+        return [path for path, was in self.found.items() if not (was.kept or path in moved) and self.targets[path].kept]
+
+    def _merge(self, step: Step, now: State) -> State | None:
+        versions = now, step.after, step.before
+        if not all(stat.S_ISREG(version.mode) and version.kept for version in versions):
+            return None
+        with scratch_repository() as scratch:
+            for number, version in enumerate(versions):
+                (scratch / str(number)).write_bytes(self.read(version))
+            done = git(scratch, "merge-file", "--stdout", "0", "1", "2")
+        return None if done.returncode else self.store(done.stdout, _mode_without(step, now))
+
+
+def _mode_without(step: Step, now: State) -> int:
+    return step.before.mode if now.mode == step.after.mode else now.mode
+
+
+def _without(step: Step, now: State) -> State | None:
+    """`now` as it would be without `step`, if that takes no merging of text."""
+    before, after = step
+    if now in (before, after):
+        return before
+    if stat.S_IFMT(now.mode) != stat.S_IFMT(after.mode):
+        return now if now.digest == before.digest and now.mode else None
+    if stat.S_IFMT(before.mode) != stat.S_IFMT(after.mode):
+        return before if now.digest == after.digest else None
+    if now.digest in (before.digest, after.digest):
+        return State(_mode_without(step, now), before.digest)
+    return State(_mode_without(step, now), now.digest) if before.digest == after.digest else None

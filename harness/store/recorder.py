@@ -1,0 +1,121 @@
+"""Keeps the baseline up to date, and lays each change at the door of the task that made it, or of nobody."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.git import git_directories
+from harness.store.baseline import Baseline, Owner
+from harness.store.history import History, sweep_other_workspaces
+from harness.store.ignored import ancestors
+from harness.tree import Cursor, Tree
+
+_BEAT_S = 0.1
+_BEAT_LASTS_NS = 200_000_000
+_CLOCK_SLACK_NS = 10_000_000  # file times lag the clock by up to a tick
+
+
+class Recorder:
+    def __init__(self, tree: Tree, history: History) -> None:
+        self._tree, self._history, self._database = tree, history, history.database
+        self.baseline = Baseline(tree.root, history)
+        self._cursors: dict[str, Cursor] = {}  # by the prefix of their paths
+        self._git_tree: Tree | None = None
+        self._pending: set[str] = set()
+        self._complete = False
+        self._lock = threading.RLock()
+
+    def catch_up(self, paths: set[str] | None = None, task: int | None = None) -> None:
+        """Takes in the changes to `paths`, or to anything. They are `task`'s, if that is given."""
+        with self._lock:
+            owner: Owner = (lambda path: task) if task else self._unfinished_call()
+            if paths is not None:
+                self.baseline.update(paths, owner, by_agent=True)
+                return
+            for prefix, cursor in (self._cursors or self._start()).items():
+                changes = cursor.changes()
+                self._pending |= {prefix + path for path in changes} if prefix else changes
+            if self._pending or not self._complete:
+                self.baseline.update(self._pending, owner, complete=not self._complete, by_agent=bool(task))
+            if not self._complete:
+                sql = "UPDATE tasks SET running_until = NULL WHERE running_until < ?"
+                self._database.query(sql, time.time_ns() - 5 * _BEAT_LASTS_NS)
+            self._pending, self._complete = set(), True
+
+    @contextmanager
+    def recording(self, task: int, paths: set[str] | None) -> Iterator[None]:
+        """Changes made inside to `paths`, or to anything, are `task`'s."""
+        self.catch_up(paths)
+        try:
+            with self._heartbeat(task) if paths is None else nullcontext():
+                yield
+        finally:
+            self.catch_up(paths, task)
+            self._database.query("UPDATE tasks SET running_until = NULL WHERE id = ? AND running_until", task)
+
+    @contextmanager
+    def _heartbeat(self, task: int) -> Iterator[None]:
+        """Leaves word of how long the call has run, should this process be killed."""
+
+        def beat() -> None:
+            sql = "UPDATE tasks SET running_since = ?, running_until = ? WHERE id = ?"
+            self._database.query(sql, since, time.time_ns() + _BEAT_LASTS_NS, task)
+
+        def keep_beating() -> None:
+            with suppress(HarnessError):
+                while not finished.wait(_BEAT_S):
+                    beat()
+
+        since, finished = time.time_ns() - _CLOCK_SLACK_NS, threading.Event()
+        beat()
+        heart = threading.Thread(target=keep_beating, daemon=True)
+        heart.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            heart.join()
+
+    def close(self) -> None:
+        if self._git_tree:
+            self._git_tree.close()
+
+    def _start(self) -> dict[str, Cursor]:
+        self._history.prune()
+        sweep_other_workspaces(self._history.directory)
+        self._cursors = {"": self._tree.cursor(everything=True)}
+        # A linked worktree or a submodule keeps its refs and objects elsewhere, and commands can change them.
+        found = git_directories(self._tree.root)
+        if found and not found[1].is_relative_to(self._tree.root):
+            self._git_tree = Tree(found[1])
+            self._cursors[f"{found[1]}/"] = self._git_tree.cursor(everything=True)
+        return self._cursors
+
+    def _unfinished_call(self) -> Owner:
+        """Blames a call that is running in another process, or was cut short, for what changed in its time."""
+        sql = "SELECT id, running_since, running_until FROM tasks WHERE running_until ORDER BY id DESC"
+        calls = self._database.query(sql)
+
+        def owner(path: str) -> int | None:
+            for task, since, until in calls:
+                if _changed_between(self._tree.root, path, since, until):
+                    return int(task)
+            return None
+
+        return owner
+
+
+def _changed_between(root: Path, path: str, since: int, until: int) -> bool:
+    # A file keeps its own time when its directory moves. A removal has no time, and bringing it back harms nothing.
+    for name in (path, *ancestors(path)):
+        try:
+            changed = os.lstat(root / name).st_ctime_ns
+        except OSError:
+            return True
+        if changed >= since:
+            return changed <= until
+    return False
