@@ -124,26 +124,32 @@ class Enclosure:
         self.learn_secrets()
         return replace(completed, output=self.redactor.redact(completed.output))
 
-    def in_tmp(self, path: str) -> bool:
-        """Whether commands see `path` in the session's private /tmp."""
-        plain = Path(os.path.normpath(path))
-        in_workspace = plain.is_relative_to(self.workspace.root) or plain.is_relative_to(self.workspace.real_root)
-        return plain.is_relative_to("/tmp") and not in_workspace and self.sandbox.confined
+    def resolve(self, path: str) -> str:
+        """`path` with its links followed. In a dry run, the real tree's paths lead into the view."""
+        return self._into_view(os.path.realpath(self._into_view(path)))
 
-    def resolve(self, path: str, private_tmp: bool) -> str:
-        """The file that a tool opens for `path`: the same one that a command would get."""
-        if self.in_tmp(path):
-            # Not resolved any further: commands can plant links there, and tools do not follow those.
-            private = os.path.join(self.sandbox.tmp, os.path.relpath(path, "/tmp"))
-            if private_tmp or os.path.isfile(private):
-                return os.path.normpath(private)
-        if self.workspace.origin and Path(path).is_relative_to(self.workspace.origin):
-            path = os.path.join(self.workspace.root, Path(path).relative_to(self.workspace.origin))
-        return os.path.realpath(path)
+    def on_host(self, resolved: str, *, always_private: bool) -> str:
+        """The file that a tool opens for `resolved`. In /tmp that is the one that a command would get."""
+        if Path(resolved).is_relative_to("/tmp") and not self.holds(resolved) and self.sandbox.confined:
+            private = str(Path(self.sandbox.tmp).resolve() / Path(resolved).relative_to("/tmp"))
+            if always_private or os.path.isfile(private):
+                return private
+        return resolved
+
+    def holds(self, resolved: str) -> bool:
+        return Path(resolved).is_relative_to(self.workspace.root)
+
+    def _into_view(self, path: str) -> str:
+        origin = self.workspace.origin
+        if origin and Path(path).is_relative_to(origin):
+            return str(self.workspace.root / Path(path).relative_to(origin))
+        return path
 
     def close(self) -> Sequence[str]:
         """Returns the sandbox's last notes for the user."""
         self.settle()
         notes = self.sandbox.close()
+        if "checkpoints" in vars(self):
+            self.checkpoints.close()
         self._tree.close()
         return notes

@@ -1,9 +1,10 @@
 """The one door. Every call, from every front end and subagent, is decided, asked about, run, redacted and recorded."""
 
 import itertools
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from harness.consent import Consent
 from harness.effects import Access, Decision, Edit, Effect, Mode, Reach, Read, Verdict
 from harness.enclosure import Enclosure
 from harness.errors import HarnessError, ToolError, UsageError
-from harness.events import Answer, Approver, Decided, Emit, Json, Output, Question, Result
+from harness.events import Approver, Decided, Emit, Json, Output, Question, Result
 from harness.policy.decide import Policy
 from harness.sandbox.approved import access_for
 from harness.sandbox.runner import Completed, Sandbox
@@ -26,8 +27,18 @@ NO_OTHER_ROUTE = "Do not try another route. Go on without it, or tell the user w
 LIVE_OUTPUT_LIMIT = 200_000  # characters of one command's output that are shown as it runs
 
 
-class _Refused(Exception):
-    pass
+@dataclass(frozen=True)
+class _Call:
+    """A call that has been judged."""
+
+    number: int
+    tool: Tool
+    args: Json
+    subject: str
+    effects: Sequence[Effect]
+    verdict: Verdict
+    access: Access  # what it gets if it runs
+    opened: dict[str, str]  # a file tool's path -> the file behind it
 
 
 class Gate:
@@ -86,11 +97,8 @@ class Gate:
         number = next(self._numbers)
         try:
             result = self._pass(number, name, arguments)
-        except _Refused as refusal:
-            result = ToolResult(str(refusal), ok=False, refused=True)
         except (HarnessError, OSError) as error:
             result = ToolResult(str(error), ok=False)
-        self.enclosure.learn_secrets(history=True)
         result = replace(result, text=clip(self.redact(result.text), self._limit), diff=self.redact(result.diff))
         self.emit(Result(number, name, result.ok, result.text, result.diff))
         return result
@@ -100,11 +108,10 @@ class Gate:
         with suppress(HarnessError, OSError):
             tool = self._find(name)
             args = check_arguments(tool, arguments)
-            effects = tool.effects(args, self.workspace)
-            verdict = self._decide(effects)
-            if verdict.decision == Decision.ALLOW and all(isinstance(effect, Read) for effect in effects):
+            call = self._judge(0, tool, args)
+            if call.verdict.decision == Decision.ALLOW and all(isinstance(effect, Read) for effect in call.effects):
                 self.enclosure.learn_secrets()
-                result = tool.run(args, self._context(0, effects, verdict, Access()))
+                result = tool.run(args, self._context(call))
                 return clip(self.redact(result.text), self._limit) if result.ok else None
         return None
 
@@ -130,40 +137,73 @@ class Gate:
 
     def _pass(self, number: int, name: str, arguments: Json) -> ToolResult:
         tool = self._find(name)
-        args = check_arguments(tool, arguments)
-        subject, effects = tool.subject(args), tool.effects(args, self.workspace)
+        self.enclosure.learn_secrets(history=True)
+        call = self._judge(number, tool, check_arguments(tool, arguments))
+        self._announce(number, name, call.subject, call.verdict, call.args)
+        context = self._context(call)
+        if refusal := self._refusal(call, context) or self._left_out_of_dry_run(call):
+            self.record.refused.append(f"{name} {call.subject}")
+            return ToolResult(refusal, ok=False, refused=True)
+        return self._run(call, context)
+
+    def _judge(self, number: int, tool: Tool, args: Json) -> _Call:
+        effects = list(tool.effects(args, self.workspace))
+        # A tool opens the resolved path, so that is judged by name too: a link may change from one look to the next.
+        files = [] if tool.name == "bash" else [effect for effect in effects if isinstance(effect, Read | Edit)]
+        resolved = {effect.path: self.enclosure.resolve(effect.path) for effect in files}
+        effects += [
+            replace(effect, path=resolved[effect.path])
+            for effect in files
+            if resolved[effect.path] != os.path.normpath(effect.path)
+        ]
         verdict = self._decide(effects)
         grant = self.policy.grant_for(effects) if self.mode != Mode.PLAN else Access()
         if grant.outside and self.has_changed_files and verdict.decision == Decision.ALLOW:
             reason = "it runs outside the sandbox, and the agent has changed files that it may execute"
             verdict = Verdict(Decision.DENY if self.mode == Mode.YOLO else Decision.ASK, reason)
-        self.enclosure.learn_secrets(history=True)
-        self._announce(number, name, subject, verdict, args)
-
+        # With no rule and no question behind it, a path in /tmp is in the session's own.
+        private = verdict.decision == Decision.ALLOW and (verdict.rule is None or self.workspace.origin is not None)
+        opened = {path: self.enclosure.on_host(real, always_private=private) for path, real in resolved.items()}
         access = grant | access_for(verdict, self.workspace, verdict.decision == Decision.ASK)
-        context = self._context(number, effects, verdict, access, subject)
-        try:
-            if verdict.decision == Decision.DENY:
-                raise _Refused(_refusal("Denied", verdict))
-            if verdict.decision == Decision.ASK:
-                diff = self._preview(tool, args, context) if self.approver else ""
-                _require(self.consent.ask(number, Question(name, subject, verdict, diff)), verdict)
-            if self.workspace.origin and (why := self._left_out_of_dry_run(tool, effects, access)):
-                raise _Refused(f"Not run: this is a dry run, and {why}. {NO_OTHER_ROUTE}")
-        except _Refused:
-            self.record.refused.append(f"{name} {subject}")
-            raise
-        return self._run(tool, args, context)
+        return _Call(number, tool, args, tool.subject(args), effects, verdict, access, opened)
 
-    def _run(self, tool: Tool, args: Json, context: ToolContext) -> ToolResult:
-        if tool.name == "bash" and self.enclosure.redactor.holds_placeholder(tool.subject(args)):
-            raise ToolError("Not run: [redacted:...] stands for a secret and is not its value. Leave that value alone.")
+    def _refusal(self, call: _Call, context: ToolContext) -> str:
+        """What the model is told if the rules or the user say no."""
+        if call.verdict.decision == Decision.ALLOW:
+            return ""
+        if call.verdict.decision == Decision.DENY:
+            return _with_reason("Denied", call.verdict)
+        diff = call.tool.preview(call.args, context) if self.approver else ""
+        answer = self.consent.ask(call.number, Question(call.tool.name, call.subject, call.verdict, diff))
+        if answer.scope != "no":
+            return ""
+        if not self.approver:
+            return _with_reason("Refused, since it needs approval and nobody is there to give it", call.verdict)
+        return "The user refused this call. " + (f"They said: {answer.message}" if answer.message else NO_OTHER_ROUTE)
+
+    def _left_out_of_dry_run(self, call: _Call) -> str:
+        if not self.workspace.origin:
+            return ""
+        edited = [call.opened.get(effect.path) for effect in call.effects if isinstance(effect, Edit)]
+        escapes = any(
+            path and not (self.enclosure.holds(path) or Path(path).is_relative_to(Path(self.sandbox.tmp).resolve()))
+            for path in edited
+        )
+        if escapes or call.access.outside or not call.tool.runs_in_dry_run:
+            return f"Not run: this is a dry run, and it would have an effect outside the workspace. {NO_OTHER_ROUTE}"
+        uncontained = call.tool.name == "bash" and not self.sandbox.confined
+        if uncontained and self.policy.decide(call.effects, Mode.PLAN, False).decision != Decision.ALLOW:
+            return f"Not run: this is a dry run with no sandbox, so only read-only commands run. {NO_OTHER_ROUTE}"
+        return ""
+
+    def _run(self, call: _Call, context: ToolContext) -> ToolResult:
         changed: Sequence[str] = ()
-        may_change = tool.changes_files and not (self.mode == Mode.PLAN and self.sandbox.confined)
-        touched = list(context.resolved.values()) if tool.name in ("write", "edit") else None
+        may_change = call.tool.changes_files and not (self.mode == Mode.PLAN and self.sandbox.confined)
         try:
-            with self.enclosure.recording(touched) if may_change else nullcontext(()) as changed:
-                return tool.run(args, context)
+            with (
+                self.enclosure.recording([*call.opened.values()] or None) if may_change else nullcontext(()) as changed
+            ):
+                return call.tool.run(call.args, context)
         finally:
             self.record.changed = list(dict.fromkeys([*self.record.changed, *changed]))
             self.has_changed_files |= bool(changed)
@@ -180,54 +220,28 @@ class Gate:
         decision, mode = str(verdict.decision), str(self.mode)
         self.emit(Decided(number, name, subject, decision, verdict.rule, verdict.reason, verdict.source, mode, args))
 
-    def _preview(self, tool: Tool, args: Json, context: ToolContext) -> str:
-        try:
-            return tool.preview(args, context)
-        except ToolError:
-            # The failure may quote the file, which the model must not see before the user agrees.
-            if all(map(self.policy.readable, context.resolved)):
-                raise
-            return ""
-
-    def _left_out_of_dry_run(self, tool: Tool, effects: Sequence[Effect], access: Access) -> str:
-        if not tool.runs_in_dry_run or access.outside:
-            return "it would have an effect outside the workspace"
-        if tool.name == "bash" and not self.sandbox.confined:
-            read_only = self.policy.decide(effects, Mode.PLAN, False).decision == Decision.ALLOW
-            return "" if read_only else "there is no sandbox to contain a command that is not read-only"
-        if tool.name != "bash" and not all(
-            Path(effect.path).resolve().is_relative_to(self.workspace.root) or self.enclosure.in_tmp(effect.path)
-            for effect in effects
-            if isinstance(effect, Edit)
-        ):
-            return "the file is outside the workspace"
-        return ""
-
-    def _context(
-        self, number: int, effects: Sequence[Effect], verdict: Verdict, access: Access, subject: str = ""
-    ) -> ToolContext:
-        # With no rule and no question behind it, a path in /tmp is in the session's own.
-        private = verdict.decision == Decision.ALLOW and (verdict.rule is None or self.workspace.origin is not None)
-        paths = [effect.path for effect in effects if isinstance(effect, Read | Edit)]
+    def _context(self, call: _Call) -> ToolContext:
         return ToolContext(
             workspace=self.workspace,
             policy=self.policy,
             redactor=self.enclosure.redactor,
-            execute=partial(self._execute, number, subject, access),
-            may_reach=partial(self._may_reach, number),
+            execute=partial(self._execute, call),
+            may_reach=partial(self._may_reach, call.number),
             denied_files=self.sandbox.denied_files,
-            resolved={path: self.enclosure.resolve(path, private) for path in paths},
+            resolved=call.opened,
             seen=self._seen,
             limit=self._limit,
         )
 
-    def _execute(self, number: int, subject: str, access: Access, argv: Sequence[str], timeout: float) -> Completed:
+    def _execute(self, call: _Call, argv: Sequence[str], timeout: float) -> Completed:
+        number, subject = call.number, call.subject
+
         def attempt(extra: Access) -> Completed:
             return self.enclosure.run(
                 argv,
                 timeout=timeout,
                 deadline=self.deadline,
-                access=access | extra,
+                access=call.access | extra,
                 read_only=self.mode == Mode.PLAN,
                 on_output=self._live_output(number),
                 ask_host=lambda host, port: self._may_reach(number, Reach(host, port)),
@@ -273,15 +287,6 @@ class Gate:
         return min(self.output_limit, RESULT_LIMIT)
 
 
-def _require(answer: Answer, verdict: Verdict) -> None:
-    if answer.scope != "no":
-        return
-    if answer.by == "nobody":
-        raise _Refused(_refusal("Refused, since it needs approval and nobody is there to give it", verdict))
-    advice = f"They said: {answer.message}" if answer.message else NO_OTHER_ROUTE
-    raise _Refused(f"The user refused this call. {advice}")
-
-
-def _refusal(lead: str, verdict: Verdict) -> str:
+def _with_reason(lead: str, verdict: Verdict) -> str:
     text = f"{lead}: {verdict.reason.rstrip('.')}."
     return text if "another route" in text else f"{text} {NO_OTHER_ROUTE}"

@@ -1,8 +1,7 @@
 """Puts the parts together: one conversation with a model, behind one gate. Every front end starts here."""
 
-import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Self
@@ -17,6 +16,7 @@ from harness.errors import HarnessError, ToolError, UsageError
 from harness.events import Approver, Emit, End, Event, Json, Notice, Start, Status, Text
 from harness.gate import Gate
 from harness.model.connect import connect
+from harness.redact.patch import without_secrets
 from harness.store.sessions import Journal, Sessions
 from harness.tools.base import Tool
 from harness.tools.registry import build_tools
@@ -24,6 +24,7 @@ from harness.workspace import Workspace
 
 if TYPE_CHECKING:
     from harness.store.checkpoints import Checkpoints
+    from harness.store.dry_run import DryRun
 
 SUBAGENT_STEPS = 20
 MEMORY_CHARACTERS = 1200  # about 300 tokens
@@ -63,8 +64,8 @@ def _begin_task(gate: Gate, session: str, prompt: str, model: str) -> None:
 @contextmanager
 def open_tools(workspace: Workspace, config: Config, *, emit: Emit, approver: Approver | None) -> Iterator[Gate]:
     """A recorded gate for a client that brings its own model."""
-    with _open_gate(workspace, config, emit, approver) as (gate, audit):
-        audit.journal = Sessions().create(workspace)
+    with closing(Sessions()) as sessions, _open_gate(workspace, config, emit, approver) as (gate, audit):
+        audit.journal = sessions.create(workspace)
         _begin_task(gate, audit.journal.id, "(calls from an MCP client)", "")
         yield gate
 
@@ -87,21 +88,22 @@ class Session:
     ) -> None:
         self._workspace = workspace
         self._sessions = Sessions()
-        earlier = self._earlier_session(resume, continue_last)
         self._named_unrecoverable = False
-        self._patch: Callable[[Callable[[str], bool]], str] | None = None
+        self._dry_run: DryRun | None = None
         if "task" in config.agent.tools:
             from harness.tools.task import TaskTool
 
             tools = [*tools, TaskTool(self._run_subagent)]
         with ExitStack() as stack:
+            stack.callback(self._sessions.close)
+            earlier = self._earlier_session(resume, continue_last)
             self.model = connect(config.model)
             stack.callback(lambda: self.model.close())
             if dry_run:
-                from harness.store.dry_run import DryRun
+                from harness.store import dry_run as views
 
-                view = stack.enter_context(DryRun(workspace))
-                workspace, self._patch = view.workspace, view.patch
+                self._dry_run = stack.enter_context(views.DryRun(workspace))
+                workspace = self._dry_run.workspace
             self.gate, self._audit = stack.enter_context(_open_gate(workspace, config, emit, approver, attended, tools))
             self._start_conversation(earlier)
             self._resources = stack.pop_all()
@@ -158,7 +160,7 @@ class Session:
         record = gate.record
         status = "refused" if status == "done" and record.refused else status
         facts = map(tuple, (record.changed, record.ran, record.failed, record.refused))
-        end = replace(self._audit.clean(End(status, answer, *facts, error=error)), patch=self._safe_patch())
+        end = replace(self._audit.clean(End(status, answer, *facts, error=error)), patch=self._patch())
         gate.emit(end)
         return end
 
@@ -185,13 +187,13 @@ class Session:
     def _earlier_session(self, resume: str | None, continue_last: bool) -> Journal | None:
         if resume:
             return self._sessions.open(resume)
-        latest = self._sessions.latest(self._workspace) if continue_last else None
+        latest = self._sessions.latest(self._workspace, resumable=True) if continue_last else None
         if continue_last and not latest:
             raise UsageError("There is no earlier session in this workspace. Run without --continue.")
         return latest
 
     def _start_conversation(self, earlier: Journal | None) -> None:
-        self._journal = self._audit.journal = earlier or self._sessions.create(self._workspace)
+        self._journal = self._audit.journal = earlier or self._sessions.create(self.gate.workspace)
         memory = ""
         if "remember" in self.config.agent.tools:
             from harness.store.memory import Memory
@@ -242,22 +244,17 @@ class Session:
         return outcome.answer
 
     def _name_unrecoverable(self) -> None:
-        if self.mode in (Mode.AUTO, Mode.YOLO) and not (self._named_unrecoverable or self._patch):
+        if self.mode in (Mode.AUTO, Mode.YOLO) and not (self._named_unrecoverable or self._dry_run):
             self._named_unrecoverable = True
             if paths := self.checkpoints.too_large():
                 more = f" and {len(paths) - 10} more" if len(paths) > 10 else ""
                 self.gate.emit(Notice(f"Too large for undo to bring back: {', '.join(paths[:10])}{more}."))
 
-    def _safe_patch(self) -> str | None:
-        """The dry run's patch. Applied, a redacted one would write placeholders, so files with secrets stay out."""
-        if not self._patch:
+    def _patch(self) -> str | None:
+        if not self._dry_run:
             return None
-        gate, kept = self.gate, []
-        patch = self._patch(lambda path: bool(gate.policy.read_denied(str(gate.workspace.root / path))))
-        for section in re.split(r"(?m)^(?=diff --git )", patch):
-            if gate.enclosure.redactor.redact(section) == section:
-                kept.append(section)
-            else:
-                name = section.partition("\n")[0].rpartition(" b/")[2]
-                gate.emit(Notice(f"The change to {name} holds a secret value, so it is left out of the patch."))
-        return "".join(kept)
+        gate = self.gate
+        patch, left_out = without_secrets(self._dry_run.patch, gate.workspace, gate.policy, gate.enclosure.redactor)
+        if left_out:
+            gate.emit(Notice(f"Left out of the patch, since they hold secrets: {', '.join(left_out)}."))
+        return patch
