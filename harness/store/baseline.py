@@ -84,7 +84,7 @@ class Baseline:
         self._history.collect_if_due()
 
     def keep(self, paths: Collection[str]) -> None:
-        """Copies files whatever their size, since they are about to be replaced."""
+        """Copies files whatever their size, so that an undo can be redone and undone again."""
         round = _Round()
         with self._database.transaction():
             for path in paths:

@@ -136,6 +136,8 @@ class Checkpoints:
         self._baseline.keep(plan.large_files_replaced())
         with self._recorder.recording(self._history.add_task(task.session, verb, reverses=task.id), None):
             failures = Restorer(self._root, plan).run()
+        written = (path for path, target in plan.targets.items() if target.kept and path not in failures)
+        self._baseline.keep([path for path in written if not self._baseline.state(path).kept])
         self._history.set_undone(task.id, verb == "undo")
         for path, wanted in plan.conflicts.items():
             if wanted.digest and wanted.kept:

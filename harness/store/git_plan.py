@@ -51,7 +51,9 @@ class _GitDirectory:
             self._remove_whole()
         elif redo or not self._now("HEAD").mode:
             for name, step in self._steps.items():
-                if step.before.mode or not (name.startswith("objects") or step.after.is_directory):
+                if name == "index" and self._staged(self._now(name)) == self._staged(step.after):
+                    self._plan.aim(f"{self._path}/{name}", step.before)
+                elif step.before.mode or not (name.startswith("objects") or step.after.is_directory):
                     self._plan.take_back(f"{self._path}/{name}", [step], merge=False)
         else:
             self._restore_files()
@@ -85,8 +87,9 @@ class _GitDirectory:
         """A repository that the task made goes entirely or, if it has been used since, not at all."""
         for path, state in self._plan.baseline.below(self._path).items():
             name = path[len(self._path) + 1 :]
-            step = self._steps.get(name)
-            if name.startswith(("refs/", "objects/", "logs/")) and state.digest and (not step or step.after != state):
+            new_object = name.startswith("objects/") and name not in self._steps
+            moved_ref = name.startswith(("refs/", "logs/")) and self._steps.get(name, (ABSENT, ABSENT))[1] != state
+            if state.digest and (new_object or moved_ref):
                 self._note("The repository has been used since, so it remains.")
                 return
         for name, step in self._steps.items():

@@ -1,0 +1,156 @@
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness.dirs import cache_dir, state_dir
+from harness.store import view
+from harness.store.dry_run import DryRun
+from harness.workspace import Workspace
+from tests.store.conftest import sh, snapshot
+from tests.store.test_tree import scramble
+
+
+def dry_run(root):
+    return DryRun(Workspace(root, root))
+
+
+def apply(patch, root):
+    subprocess.run(["git", "apply", "--allow-empty"], input=patch.encode(), cwd=root, check=True)
+
+
+def as_git_sees(root):
+    return {path: (mode & 0o170100, data) for path, (mode, data) in snapshot(root).items() if data is not None}
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_the_patch_does_to_the_real_tree_what_was_done_to_the_view(repo, in_git):
+    sh(r"""
+        echo uncommitted >> app.py; printf 'a\r\nb\r\n' > crlf; printf 'caf\xe9\n' > latin1; printf '\0\1' > binary
+        mkdir d; echo 1 > d/f; echo 1 > f; ln -s app.py link; printf 'no end' > open; echo '* text=auto' > .gitattributes
+    """)
+    if not in_git:
+        sh("rm -rf .git")
+    before = snapshot(repo, git=True)
+    with dry_run(repo) as run:
+        assert run.patch() == ""
+        sh(
+            r"""
+            echo more >> app.py; rm README.md; printf 'a\r\nc\r\n' > crlf; printf 'th\xe9\n' >> latin1; chmod +x open
+            printf '\2' >> binary; rm -r d f; printf '\0' > d; mkdir f; echo 2 > f/g; ln -sf crlf link; : > empty
+            echo odd > $'odd "name\xff\n'; echo é > 'é b'; printf ' still' >> open
+            """,
+            run.workspace.root,
+        )
+        patch, expected = run.patch(), as_git_sees(run.workspace.root)
+    assert snapshot(repo, git=True) == before
+    assert not run.workspace.root.exists()
+    sh("rm .gitattributes")
+    apply(patch, repo)
+    del expected[".gitattributes"]
+    assert as_git_sees(repo) == expected
+
+
+def test_random_changes_make_patches_that_apply(repo, monkeypatch):
+    chance = random.Random(1)
+    for _ in range(25):
+        with dry_run(repo) as run, monkeypatch.context() as inside:
+            inside.chdir(run.workspace.root)
+            for _ in range(25):
+                scramble(chance)
+            patch, expected = run.patch(), as_git_sees(".")
+        apply(patch, repo)
+        assert as_git_sees(repo) == expected
+
+
+def test_litter_and_excluded_files_stay_out_of_the_patch(repo):
+    sh("printf '*.log\\n*.db\\n' > .gitignore; echo local > .git/info/exclude; echo 1 > dev.db; echo 1 > kept.log")
+    sh("git add -f kept.log; mkdir new; echo 1 > new/other.db; echo 1 > new/code")
+    with dry_run(repo) as run:
+        script = (
+            "mkdir __pycache__; for f in __pycache__/a.pyc a.log *.db new/*.db local kept.log .env; do echo 2 >$f; done"
+        )
+        sh(script, run.workspace.root)
+        patch = run.patch(lambda path: path == ".env")
+    assert [line for line in patch.splitlines() if line.startswith("diff")] == ["diff --git a/kept.log b/kept.log"]
+
+
+def test_the_users_edits_meanwhile_are_not_in_the_patch(repo):
+    with dry_run(repo) as run:
+        sh("echo user >> app.py; echo user > new")
+        sh("echo agent >> app.py", run.workspace.root)
+        assert "user" not in run.patch()
+
+
+def test_dependencies_and_large_ignored_paths_are_borrowed(repo, monkeypatch):
+    monkeypatch.setattr(view, "BORROW_FILES", 3)
+    monkeypatch.setattr(view, "BORROW_BYTES", 1000)
+    sh("""
+        mkdir -p web/node_modules/x env target small; touch web/{a,node_modules/x/y} env/pyvenv.cfg target/{1..5} small/a
+        printf 'env\\ntarget\\nsmall\\n*.bin\\n' > .gitignore; head -c 2000 /dev/zero | tee model.bin > tracked
+    """)
+    with dry_run(repo) as run:
+        assert run.workspace.borrowed == ("env", "model.bin", "target", "web/node_modules")
+        copied = {path for path, (_, data) in snapshot(run.workspace.root).items() if data}
+        assert copied == {".gitignore", "README.md", "app.py", "tracked"}
+        assert (run.workspace.root / "small/a").exists()
+        assert run.patch() == ""
+
+
+def test_no_link_leads_back_to_the_real_tree(repo, tmp_path):
+    sh("ln -s $PWD/app.py absolute; ln -s ../repo/app.py around; ln -s $PWD ../alias; ln -s ../alias/app.py aliased")
+    sh("echo shared > ../shared; ln -s ../shared out; ln app.py hard")
+    before = snapshot(repo)
+    with dry_run(repo) as run:
+        seen = sh("for f in absolute around aliased hard; do echo $f >> $f; done; cat out app.py", run.workspace.root)
+        assert seen.split() == ["shared", "print('hi')", "absolute", "around", "aliased", "hard"]
+    assert snapshot(repo) == before
+
+
+@pytest.mark.parametrize("where", ["repo", "linked", "repo/sub"])
+def test_git_works_in_the_view_and_changes_nothing_real(repo, tmp_path, where):
+    sh("""
+        git clone -q . ../upstream; git -c protocol.file.allow=always submodule -q add ../upstream sub
+        git commit -qm sub; git gc -q; git worktree add -q ../linked
+    """)
+    root, look = tmp_path / where, "git status -sb; git log --oneline; git submodule status"
+    sh("echo staged >> app.py; git add app.py", root)
+    expected, before = sh(look, root), (snapshot(repo, git=True), snapshot(root, git=True))
+    with dry_run(root) as run:
+        assert sh(look, run.workspace.root) == expected
+        work = "echo more >> app.py; git stash -q; git stash pop -q; git commit -qam more; git branch x; git gc -q"
+        sh(f"{work}; git fsck; git submodule foreach '{work}'", run.workspace.root)
+        assert "+more" in run.patch()
+    assert (snapshot(repo, git=True), snapshot(root, git=True)) == before
+
+
+def test_a_pointer_to_another_projects_repository_is_not_followed(repo):
+    sh("git init -q ../other; mkdir sub; echo 'gitdir: ../../other/.git' > sub/.git")
+    with dry_run(repo) as run:
+        assert os.listdir(run.workspace.root / "sub") == []
+
+
+def test_a_killed_runs_view_is_swept_and_a_live_one_is_not(repo):
+    script = "import os, harness.store.dry_run as d, harness.workspace as w\n"
+    script += "with d.DryRun(w.find_workspace()) as r: os.chmod(r.workspace.root, 0o500); os.kill(os.getpid(), 9)"
+    with dry_run(repo) as live:
+        subprocess.run([sys.executable, "-c", script])
+        assert len(os.listdir(cache_dir() / "dry-runs")) == 2
+        with dry_run(repo):
+            assert (live.workspace.root / "app.py").exists()
+    assert os.listdir(cache_dir() / "dry-runs") == []
+
+
+def test_checkpoints_of_a_dry_run_go_with_it(repo):
+    from harness.store.checkpoints import Checkpoints
+    from harness.tree import Tree
+
+    with dry_run(repo) as run:
+        checkpoints = Checkpoints(run.workspace, Tree(run.workspace.root))
+        with checkpoints.recording() as changed:
+            Path(run.workspace.root, "new").touch()
+        checkpoints.close()
+    assert (changed, state_dir().exists()) == (["new"], False)
