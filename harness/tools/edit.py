@@ -68,8 +68,10 @@ def _matches(data: bytes, old: bytes, new: bytes, most: int, context: ToolContex
         replaced = split_lines(data[line_start(data, start) : line_end(data, max(start, end - 1))])
         if slips.copies_numbers(new, replaced, line_number(data, start)):
             splices = find_splices(data, old, slips.without_numbers(new), most)
+        elif not slips.first_number(old):
+            slips.check_unnumbered(new, data)
     elif (number := slips.first_number(old)) and (bare := slips.without_numbers(old)).strip():
-        splices = find_splices(data, bare, slips.without_numbers(new), most)
+        splices = find_splices(data, bare, slips.without_numbers(new, old), most)
         # The copied number also says which of several matches is meant.
         if 1 < len(splices) <= 100 >= most:
             splices = [splice for splice in splices if line_number(data, splice.start) == number] or splices
@@ -106,6 +108,7 @@ def _not_found(original: Original, old: bytes, new: bytes, context: ToolContext)
             "Use text before or after it as old."
         )
     first, lines, likeness = _closest(data, slips.without_numbers(old))
+    new = slips.without_numbers(new, old)
     applied = _matches(data, new, new, 2, context) if new.strip() else []
     if len(applied) == 1 and (likeness < 0.9 or new.strip() in b"".join(lines) or b"\n" in new.strip()):
         start, end, _ = applied[0]

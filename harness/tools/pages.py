@@ -62,7 +62,7 @@ def show_page(
     digest, total, chunks = _survey(file)
     offset = max(1, total + 1 + offset if offset < 0 else offset)
     if offset > max(total, 1):
-        raise ToolError(f"{target.name} has only {total} lines. Use a smaller offset, or none.")
+        raise ToolError(f"{target.name} has only {total} line{'s' * (total != 1)}. Use a smaller offset, or none.")
     seen = last_seen(target, context)
     if not seen or seen.digest != digest:
         seen = context.seen[target.path] = Seen(digest)

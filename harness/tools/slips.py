@@ -6,18 +6,19 @@ from harness.errors import ToolError
 from harness.tools.base import ToolContext
 
 # The patterns are compiled on first use, by `re`'s own cache.
-_NUMBER = rb"(?m)^ *(\d{1,9})(?:\||\t|\xe2\x86\x92|: |:$)"  # read's own form, and those of other agents
+_NUMBER = rb"(?m)^ *(\d{1,9})(\||\t|\xe2\x86\x92|: )"  # read's own form, and those of other agents
+_OWN_NUMBER = rb"(?m)^(\d{1,9})\|"
 _FOOTER = rb"\n\[(?:lines [-\d]+ of \d+, )?hash [0-9a-f]{8}[^\n]*\](?=\n?\Z)"
-_REST = r"(?:(?:the )?(?:rest|remainder) of|remaining|existing|previous|original|other|everything else|unchanged)"
+_REST = r"(?:keep )?(?:the )?(?:(?:rest|remainder)(?: of)?|remaining|existing|previous|original|other|unchanged)"
 _CODE = r"(?:file|code|class|functions?|methods?|module|implementation|contents?|imports|lines|tests|config\w*)"
-_SAME = r"(?:unchanged|omitted|(?:the )?same|as before|as is|here)"
+_SAME = r"(?:(?:is|are|remains?|stays?|goes) )?(?:unchanged|omitted|(?:the )?same|as before|as is|here)"
 _DOTS = r"(?:\.\.\.|…)"
-_ELISION = (
-    rf"(?im)^[^\w\n\"']{{0,40}}(?:{_DOTS}[ (\[]*(?:keep )?(?:{_REST}\b[\w ,'()\[\]]{{0,60}}|{_SAME})"
-    rf"|(?:keep )?{_REST}(?: (?:the |your )?(?:\w+ )?{_CODE})?"
-    rf"(?:,? \(?(?:(?:is|are|remains?|stays?|goes) )?{_SAME}| ?{_DOTS})"
-    rf"|(?:the )?rest of (?:the |your )?{_CODE})[^\w\n]{{0,40}}$"
+_NOTES = (
+    rf"{_DOTS}[ (\[]*(?:{_REST} \w[\w ,'()]{{0,60}}|{_SAME})",
+    rf"(?:{_REST}|everything else)(?: (?:the |your )?(?:\w+ )?{_CODE})?(?:,? \(?{_SAME}| ?{_DOTS})",
+    rf"(?:the )?rest of (?:the |your )?{_CODE}",
 )
+_ELISION = rf"(?im)^[^\w\n\"']{{0,40}}(?:{'|'.join(_NOTES)})[^\w\n]{{0,40}}$"
 _RULE = rb"[^\s#:=][^#:=]*::?(?!:?=)[^=]*$"
 _NOT_A_RECIPE = rb" +(?:#|(?:ifn?eq|ifn?def|else|endif|-?include|define|endef)\b|[\w.]+ +[:+?]?=|$)"
 
@@ -28,18 +29,27 @@ def first_number(text: bytes) -> int | None:
     return int(found[1]) if found else None
 
 
-def without_numbers(text: bytes) -> bytes:
-    return re.sub(_NUMBER, b"", re.sub(_FOOTER, b"", text))
+def without_numbers(text: bytes, like: bytes = b"") -> bytes:
+    """`text` without numbers of the form that `like`, or else it, uses first. Other forms are its own content."""
+    first = re.search(_NUMBER, like or text)
+    form = first[2] if first else None
+    return re.sub(_NUMBER, lambda found: b"" if found[2] == form else found[0], re.sub(_FOOTER, b"", text))
 
 
 def copies_numbers(text: bytes, replaced: list[bytes], first: int) -> bool:
     """Whether `text`, meant for the `replaced` lines that start at line `first`, has read's numbers in it."""
-    if any(re.match(_NUMBER, line) for line in replaced):
-        return False  # the file's own lines look like that
-    if first_number(text) == first:
+    numbered = re.findall(_NUMBER + rb"(.*)", text)
+    real = {number: line.strip() for number, line in enumerate(replaced if numbered else (), first) if line.strip()}
+    if any(real.get(int(number)) == rest.strip() for number, _, rest in numbered):
         return True
-    real = {number: line.strip() for number, line in enumerate(replaced, first) if line.strip()}
-    return any(real.get(int(number)) == rest.strip() for number, rest in re.findall(_NUMBER + rb"(.*)", text))
+    opening = re.match(_OWN_NUMBER, text.lstrip(b"\r\n"))
+    return bool(opening and int(opening[1]) == first) and not re.search(_OWN_NUMBER, b"".join(replaced))
+
+
+def check_unnumbered(text: bytes, original: bytes) -> None:
+    """Refuses lines that look numbered, but by numbers that fit nothing, unless the file has such lines itself."""
+    if re.match(_OWN_NUMBER, text.lstrip(b"\r\n")) and not re.search(_OWN_NUMBER, original):
+        raise ToolError("Nothing was written: you copied the line numbers into new. Send only the text after the |.")
 
 
 def check_new_text(text: bytes, original: bytes, context: ToolContext) -> None:
