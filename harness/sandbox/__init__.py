@@ -1,1 +1,0 @@
-"""Running commands confined by the policy."""

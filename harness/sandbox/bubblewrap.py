@@ -1,0 +1,197 @@
+"""The Linux sandbox.
+
+An idle keeper holds one set of namespaces for the session, so commands share a loopback and can signal each other.
+Each command enters those, then gets its own mounts, and its own user namespace, which keeps the others from looking
+into it. The keeper reads a pipe from harness: however harness ends, the pipe closes and the kernel ends them all.
+"""
+
+import json
+import os
+import shlex
+import socket
+import subprocess
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from harness.programs import find_program
+from harness.sandbox import seccomp
+from harness.sandbox.backend import Launch, Unavailable
+from harness.sandbox.mounts import Kind, Mount, Plan
+from harness.sandbox.procfs import LABEL, Processes
+from harness.sandbox.watchdog import THREAD_LIMIT, Watchdog
+
+_NAMESPACES = ("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc")
+_KEEPER = 'trap "" CHLD; echo ready; exec cat'  # with SIGCHLD ignored, orphans leave no zombies
+# The command travels in a variable, or `pkill -f NAME` would match the bubblewrap that runs it.
+_PRELUDE = f'ulimit -c 0 -u {THREAD_LIMIT} 2>&-; eval "unset HARNESS_COMMAND; exec $HARNESS_COMMAND"'
+_SHARED_MEMORY = 2 << 30
+_CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
+
+
+class Bubblewrap:
+    def __init__(self, root: Path | None, scratch: str) -> None:
+        self._bwrap, nsenter, self.bash = (_require(name, root) for name in ("bwrap", "nsenter", "bash"))
+        self._keeper, self._pid = _start_keeper(self._bwrap, self.bash)
+        self._enter = [nsenter, "-t", str(self._pid), "-U", "-m", "-n", "-p", "-i", "--preserve-credentials"]
+        self._filter = f"{scratch}/seccomp"
+        Path(self._filter).write_bytes(seccomp.program())
+        self._overlays: bool | None = None
+        self.processes = Processes(self._pid)
+        self._watchdog = Watchdog(self.processes, self._stop_everything)
+
+    def launch(self, plan: Plan, argv: Sequence[str], env: Mapping[str, str], label: str) -> Launch:
+        options = ["--unshare-user", "--disable-userns", "--cap-drop", "ALL", "--new-session", "--seccomp", "4"]
+        options += [
+            "--ro-bind",
+            "/proc",
+            "/proc",
+            "--dev",
+            "/dev",
+            "--size",
+            str(_SHARED_MEMORY),
+            "--tmpfs",
+            "/dev/shm",
+        ]
+        pins = plan.pins()
+        for mount in plan.ordered():
+            options += self._options(mount, pins.get(mount.path, ()))
+        options += ["--symlink", label, LABEL, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", plan.cwd]
+        # The programs that come before the command run unconfined, so they get none of its variables.
+        for name, value in {**env, "HARNESS_COMMAND": shlex.join(argv)}.items():
+            options += ["--setenv", name, value]
+        descriptor = os.memfd_create("arguments")
+        with open(descriptor, "wb", closefd=False) as file:
+            file.write(os.fsencode("\0".join(options) + "\0"))
+        opening = f'exec "$@" 3</proc/{os.readlink("/proc/self")}/fd/{descriptor} 4<"$0"'
+        confined = [self._bwrap, "--args", "3", self.bash, "--norc", "-c", _PRELUDE, "bash"]
+        self._watchdog.wake()
+        return Launch(["/bin/sh", "-c", opening, self._filter, *self._enter, *confined], descriptor=descriptor)
+
+    def adopt(self, label: str, pid: int) -> None:
+        """Processes carry their label themselves."""
+
+    def listen(self, port: int) -> socket.socket:
+        listener = socket.socket(fileno=_socket_in(self._pid))
+        try:
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            listener.bind(("127.0.0.1", port))
+            listener.listen(128)
+        except OSError:
+            listener.close()
+            raise
+        return listener
+
+    def running(self) -> set[str]:
+        return set(self.processes.by_label())
+
+    def signal(self, label: str, number: int) -> None:
+        self.processes.signal(label, number)
+
+    def holds(self, label: str, client_port: int) -> bool:
+        return self.processes.holds(label, client_port)
+
+    def take_notes(self) -> list[str]:
+        return self._watchdog.take_notes()
+
+    def is_alive(self) -> bool:
+        return self._keeper.poll() is None
+
+    def close(self) -> None:
+        self._watchdog.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._keeper.communicate(timeout=2)
+        self.processes.close()
+
+    def _options(self, mount: Mount, pins: Sequence[str]) -> Iterator[str]:
+        match mount.kind:
+            case Kind.LINK:
+                yield from ("--symlink", mount.source, mount.path)
+            case Kind.SCRATCH:
+                yield from ("--tmpfs", mount.path)
+            case Kind.BORROWED if self._has_overlays(mount.source):
+                yield from ("--overlay-src", mount.source, "--tmp-overlay", mount.path)
+            case Kind.WRITE:
+                if pins:
+                    # A mount point cannot be renamed, even once it is covered up. Being covered, it does not split
+                    # the tree in two, between which files could not be moved.
+                    yield from ("--bind", mount.source, mount.path)
+                    yield from (word for pin in pins for word in ("--tmpfs", pin))
+                yield from ("--bind", mount.source, mount.path)
+            case _:
+                yield from ("--ro-bind", mount.source, mount.path)
+
+    def _has_overlays(self, lower: str) -> bool:
+        if self._overlays is None:
+            trial = [
+                self._bwrap,
+                "--unshare-user",
+                "--ro-bind",
+                "/",
+                "/",
+                "--overlay-src",
+                lower,
+                "--tmp-overlay",
+                lower,
+            ]
+            self._overlays = self._run([*trial, "/bin/sh", "-c", ":"]) == 0
+        return self._overlays
+
+    def _stop_everything(self) -> None:
+        # One system call, which no fork can outrun. Only the session's own processes can be named from there.
+        self._run(["/bin/sh", "-c", "kill -9 -1"])
+
+    def _run(self, argv: list[str]) -> int:
+        return subprocess.run([*self._enter, *argv], env={}, input=b"", capture_output=True, cwd="/").returncode
+
+
+def _require(name: str, root: Path | None) -> str:
+    if path := find_program(name, root) or next(filter(os.path.exists, (f"/usr/bin/{name}", f"/bin/{name}")), None):
+        return path
+    raise Unavailable(f"{name} is not installed")
+
+
+def _start_keeper(bwrap: str, bash: str) -> tuple["subprocess.Popen[bytes]", int]:
+    view = ["--as-pid-1", "--dev-bind", "/", "/", "--proc", "/proc", "--info-fd", "2"]
+    keeper = subprocess.Popen(
+        [bwrap, *_NAMESPACES, *view, bash, "--norc", "-c", _KEEPER],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env={"PATH": f"{os.path.dirname(bash)}:{os.defpath}"},
+        cwd="/",
+        start_new_session=True,
+    )
+    assert keeper.stdout
+    said = ""
+    for line in map(os.fsdecode, keeper.stdout):
+        if line == "ready\n":
+            return keeper, json.loads(said[said.index("{") : said.index("}") + 1])["child-pid"]
+        said += line
+    keeper.communicate()
+    raise Unavailable(said.rpartition("}")[2].strip() or f"bwrap ended with code {keeper.returncode}")
+
+
+def _socket_in(pid: int) -> int:
+    """A TCP socket of the network that `pid` is in. Only a process with a single thread may go and fetch one."""
+    import ctypes
+
+    setns = ctypes.CDLL(None).setns
+    ours, theirs = socket.socketpair()
+    with ours, theirs, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        if not (child := os.fork()):
+            try:
+                for name, kind in (("user", _CLONE_NEWUSER), ("net", _CLONE_NEWNET)):
+                    if setns(os.open(f"/proc/{pid}/ns/{name}", os.O_RDONLY), kind):
+                        os._exit(1)
+                socket.send_fds(theirs, [b"."], [socket.socket().detach()])
+            finally:
+                os._exit(0)
+        theirs.close()
+        descriptors = socket.recv_fds(ours, 1, 1)[1]
+        os.waitpid(child, 0)
+    if not descriptors:
+        raise Unavailable("the sandbox's network could not be entered")
+    os.set_inheritable(descriptors[0], False)
+    return descriptors[0]

@@ -1,0 +1,209 @@
+"""A session's working sandbox: each command is planned, started, and cleaned up after."""
+
+import os
+import signal
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from harness.effects import Access, Decision
+from harness.sandbox import environment, home
+from harness.sandbox.approved import APPROVED, PUSH, SERVICES, SIGN
+from harness.sandbox.backend import Backend, Launch
+from harness.sandbox.bubblewrap import Bubblewrap
+from harness.sandbox.jobs import Job, plain_host
+from harness.sandbox.mounts import Kind, Mount, nearest, same
+from harness.sandbox.network import Network
+from harness.sandbox.outside import deliver
+from harness.sandbox.places import Places
+from harness.sandbox.plan import Planner, Prepared
+from harness.sandbox.process import Completed, Cure, Process
+from harness.sandbox.repositories import Repositories
+from harness.sandbox.survey import Survey
+from harness.workspace import Workspace
+
+if TYPE_CHECKING:
+    from harness.sandbox.keys import Keys
+    from harness.sandbox.remotes import Remotes
+
+AskHost = Callable[[str, int], bool]
+
+
+class Confinement:
+    def __init__(self, workspace: Workspace, survey: Survey, places: Places, backend: Backend) -> None:
+        self._workspace = workspace
+        self._survey = survey
+        self._places = places
+        self._backend = backend
+        self._repositories = Repositories(workspace)
+        self._planner = Planner(workspace, survey, self._repositories, places)
+        self._jobs: list[Job] = []
+        self._current: Job | None = None
+        self._launches: list[Launch] = []
+        self._settings, setting_files = home.git_settings(workspace.root)
+        home.furnish(places.private_home, places.real_home, self._settings)
+        self.review()
+        survey.guard_also([*setting_files, *home.run_by_git(workspace.root, self._settings)])
+        survey.guard_also(self._repositories.hook_targets())
+        self._network = Network(backend, self._may_connect)
+
+    def run(
+        self,
+        argv: Sequence[str],
+        timeout: float,
+        access: Access,
+        read_only: bool,
+        on_output: Callable[[str], None] | None,
+        ask_host: AskHost | None,
+    ) -> Completed:
+        notes = self.review()
+        with ExitStack() as stack:
+            keys, remotes = self._keys_for(access, stack)
+            access, extra = _with_remotes(access, remotes)
+            job, prepared = self._admit(access, read_only, [*extra, keys.mount] if keys else extra, notes)
+            env = self._variables(access) | (keys.variables(self._repositories.own or "") if keys else {})
+            launch = self._backend.launch(prepared.plan, argv, env, job.label)
+            stack.callback(launch.close)
+            process = Process(partial(self._backend.signal, job.label), partial(self._backend.adopt, job.label))
+            job.ask = lambda host, port: ask_host is not None and process.ask(lambda: ask_host(host, port))
+            self._current = job
+            if keys and isinstance(self._backend, Bubblewrap):
+                keys.serve(self._backend.processes, job.label, remotes, partial(self._may_reach, lambda j: j is job))
+            try:
+                done = process.run(launch.argv, "/", launch.env, timeout, on_output)
+            finally:
+                job.ask = self._current = None
+                notes += prepared.notes + self.review(prepared.opened)
+        for path, staged in prepared.deliveries.items():
+            deliver(staged, path)
+        notes += remotes.finish_tracking(done.output) if remotes and PUSH in access.sockets else []
+        if refused := [f"{host}:{port}" for (host, port), allowed in job.answers.items() if not allowed]:
+            notes.append(f"The sandbox refused a connection to {', '.join(refused[:5])}: no Net(...) rule allows it.")
+        cures = self._cures(argv, done, job, prepared) if done.exit_code and not read_only else ()
+        return replace(done, notes=(*done.notes, *notes), cures=cures)
+
+    def server_command(self, argv: Sequence[str], access: Access) -> Launch:
+        self.review()
+        job, prepared = self._admit(access, False, [], [])
+        job.is_server = True
+        self._launches.append(self._backend.launch(prepared.plan, argv, self._variables(access), job.label))
+        return self._launches[-1]
+
+    def review(self, opened: Sequence[str] = (), *, trusting: bool = False) -> list[str]:
+        """Catch up with the workspace, and take back what the commands since the last look may not have done."""
+        # Asked first: a job that ends after this is still suspected next time.
+        suspects, running = ([] if trusting else self._jobs), self._backend.running() if self._jobs else set()
+        self._jobs = [job for job in self._jobs if job.is_server or (job.label in running and not job.is_stopped)]
+        notes = self._backend.take_notes()
+        paths, links = self._offences(suspects, opened)
+        if paths or links:
+            from harness.sandbox.aside import set_aside
+
+            notes += self._stop(self._jobs, "they may have made protected files")
+            more_paths, links = self._offences(suspects, opened)
+            notes.append(set_aside(self._workspace, paths | more_paths, links, self._places.scratch))
+            self._offences([], ())
+        return notes
+
+    def close(self) -> list[str]:
+        self._network.close()
+        self._backend.close()
+        for launch in self._launches:
+            launch.close()
+        return self.review() if self._jobs else []
+
+    def _offences(self, suspects: list[Job], opened: Sequence[str]) -> tuple[set[str], dict[str, str]]:
+        survey, repositories = self._survey, self._repositories
+        survey.update()
+        made = {*survey.appeared, *repositories.review(survey.git_candidates, suspect=bool(suspects))}
+        survey.appeared.clear()
+        paths = {
+            path
+            for path in made
+            if any(job.may_have_made(path) for job in suspects)
+            and not (path in opened or (path in survey.guarded and nearest(path, opened)))
+            and not repositories.is_harmless_pointer(path)
+        }
+        links = {path: target for job in suspects for path, target in job.restrictions.links.items()}
+        return paths, {path: to for path, to in links.items() if not os.path.islink(path) or os.readlink(path) != to}
+
+    def _admit(self, access: Access, read_only: bool, extra: list[Mount], notes: list[str]) -> tuple[Job, Prepared]:
+        prepared = self._planner.prepare(access, read_only=read_only, extra=extra)
+        job = Job(access, prepared.restrictions, prepared.granted)
+        # Those left hold every mount point in place, so none can swap a path while it is being mounted.
+        if loose := [other for other in self._jobs if not (other.is_server or other.is_bound_by(job))]:
+            notes += self._stop(loose, "a file that the rules restrict has appeared or been replaced") + self.review()
+            return self._admit(access, read_only, extra, notes)
+        self._jobs.append(job)
+        if not self._workspace.origin:
+            granted = (port for each in self._jobs for port in each.local_ports())
+            ruled = self._survey.policy.local_ports()
+            self._network.forward({*ruled, *granted})
+            prepared.plan.ports.update(ruled, job.local_ports(), [self._network.proxy_port])
+        return job, prepared
+
+    def _stop(self, jobs: list[Job], why: str) -> list[str]:
+        stopped = [job for job in jobs if not job.is_server]
+        for job in stopped:
+            self._backend.signal(job.label, signal.SIGKILL)
+            job.is_stopped = True
+        return [f"Background processes were stopped, because {why}. Start them again if needed."] if stopped else []
+
+    def _variables(self, access: Access) -> dict[str, str]:
+        places = self._places
+        env = environment.scrubbed(access.env, confined=True) | environment.through_proxy(self._network.proxy_port)
+        if os.path.isdir(rustup := f"{places.real_home}/.rustup"):
+            env.setdefault("RUSTUP_HOME", rustup)
+        return env | {"HOME": places.home, "TMPDIR": "/tmp"}
+
+    def _keys_for(self, access: Access, stack: ExitStack) -> tuple["Keys | None", "Remotes | None"]:
+        services = set(access.sockets).intersection(SERVICES)
+        signs = any(key.endswith(("gpgsign", "signingkey")) for key, _ in self._settings)
+        if not services or (services == {SIGN} and not signs) or not isinstance(self._backend, Bubblewrap):
+            return None, None
+        from harness.sandbox.keys import Keys
+        from harness.sandbox.remotes import Remotes
+
+        keys = Keys(self._workspace.root, self._settings, services, self._places.scratch, self._backend.bash)
+        stack.callback(keys.close)
+        return keys, Remotes(self._workspace.root) if services != {SIGN} else None
+
+    def _may_connect(self, client_port: int, host: str, port: int) -> bool:
+        return self._may_reach(lambda job: self._backend.holds(job.label, client_port), host, port)
+
+    def _may_reach(self, is_client: Callable[[Job], bool], host: str, port: int) -> bool:
+        host, policy, current = plain_host(host), self._survey.policy, self._current
+        decision = policy.net(host, port)
+        if not self._workspace.origin and decision != Decision.DENY:
+            if decision == Decision.ALLOW:
+                return True
+            if any(
+                (job.is_granted(host, port) or job.answers.get((host, port))) and is_client(job) for job in self._jobs
+            ):
+                return True
+        # A question is about the command that is running, so nothing in the background gets its answer.
+        is_current = current is not None and (self._jobs == [current] or is_client(current))
+        return current is not None and is_current and current.asks_for(host, port) and not self._workspace.origin
+
+    def _cures(self, argv: Sequence[str], done: Completed, job: Job, prepared: Prepared) -> tuple[Cure, ...]:
+        from harness.sandbox.cures import Failure, cures
+
+        survey = self._survey
+        hidden = {path for path in survey.hidden if not prepared.plan.shows(path)}
+        guarded = survey.guarded.difference(prepared.opened)
+        failure = Failure(
+            list(argv), done.output, survey.root, prepared.plan, survey.policy, job.access, hidden, guarded
+        )
+        return () if False in job.answers.values() else cures(failure)
+
+
+def _with_remotes(access: Access, remotes: "Remotes | None") -> tuple[Access, list[Mount]]:
+    """An approved fetch or push reaches the repository's own remotes with no second question."""
+    if not remotes or APPROVED not in access.sockets:
+        return access, []
+    kind = Kind.WRITE if PUSH in access.sockets else Kind.READ
+    mounts = [same(kind, path) for path in remotes.directories()]
+    parts = (f"{path}/{name}" for path in remotes.directories() for name in ("hooks", "config"))
+    return access | Access(net=remotes.addresses()), mounts + [same(Kind.READ, p) for p in parts if os.path.exists(p)]

@@ -1,0 +1,112 @@
+"""The private home: this workspace's caches, and the user's settings without their tokens."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from harness.git import fields, git
+from harness.sandbox.files import put, read_regular
+
+GitSettings = list[tuple[str, str]]
+
+# Each file, and the variable that may name another in its place.
+_SETTINGS = {
+    ".npmrc": "NPM_CONFIG_USERCONFIG",
+    ".config/pip/pip.conf": "PIP_CONFIG_FILE",
+    **dict.fromkeys((".pip/pip.conf", ".config/uv/uv.toml", ".config/pypoetry/config.toml", ".condarc"), ""),
+    **dict.fromkeys((".yarnrc", ".yarnrc.yml", ".config/pnpm/rc", ".bunfig.toml", ".gemrc", ".config/go/env"), ""),
+    **dict.fromkeys((".cargo/config.toml", ".cargo/config", ".gradle/gradle.properties", ".m2/settings.xml"), ""),
+    ".config/mise/config.toml": "",
+}
+_MOVED_BY = {".config/": "XDG_CONFIG_HOME", ".cache/": "XDG_CACHE_HOME", ".cargo/": "CARGO_HOME"}
+_SECRET_LINE = r"(?im)^.*(token|passw|passphrase|secret|_auth|authident|api[_.-]?key|credential|\bkey\b|\bpass\b).*\n?"
+_SECRET_BLOCK = r"(?s)<(servers|proxies)>.*?</\1>"
+_PROXY_LINE = r"(?im)^\W*(\w+[_.-])*proxy\b.*\n?"  # commands reach the user's proxy through the sandbox's own
+# What the user has already downloaded, lent read-only unless commands can reach the host and fetch their own.
+_DOWNLOADS = {
+    ".cargo/registry": "index.crates.io",
+    ".cargo/git": "github.com",
+    "go/pkg/mod": "proxy.golang.org",
+    ".m2/repository": "repo.maven.apache.org",
+    ".nuget/packages": "api.nuget.org",
+    ".cache/node/corepack": "registry.npmjs.org",
+    ".cache/ms-playwright": "cdn.playwright.dev",
+    ".cache/pre-commit": "github.com",
+}
+_KEPT_GIT_SETTINGS = (
+    r"(user|author|committer|init|pull|push|fetch|merge|rebase|rerere|diff|log|status|safe|lfs)\..+"
+    r"|filter\.lfs\..+|url\..+\.(push)?insteadof|commit\.(cleanup|verbose)|core\.(autocrlf|eol|safecrlf|quotepath|whitespace|hookspath)"
+)
+
+
+def git_settings(root: Path) -> tuple[GitSettings, list[str]]:
+    """Git's settings for `root`, later ones winning, and the files that they came from."""
+    records = fields(git(root, "config", "--list", "-z", "--show-origin").stdout)
+    from_files = [
+        (origin[5:], entry) for origin, entry in zip(records[::2], records[1::2], strict=True) if origin[:5] == "file:"
+    ]
+    settings = [
+        (entry.partition("\n")[0], entry.partition("\n")[2] if "\n" in entry else "true") for _, entry in from_files
+    ]
+    return settings, [os.path.realpath(root / origin) for origin in {origin for origin, _ in from_files}]
+
+
+def run_by_git(root: Path, settings: GitSettings) -> Iterator[str]:
+    """Where the settings tell git to look for hooks, and for more settings."""
+    for key, value in settings:
+        if key == "core.hookspath":
+            yield os.path.realpath(root / os.path.expanduser(value))
+        elif re.fullmatch(r"include(if\..+)?\.path", key):
+            yield os.path.realpath(root / ".git" / os.path.expanduser(value))
+
+
+def furnish(private: str, home: str, settings: GitSettings) -> None:
+    for name, variable in _SETTINGS.items():
+        original = os.environ.get(variable) or os.environ.get(variable.lower()) or _on_host(home, name)
+        if text := read_regular(original):
+            put(private, name, without_tokens(text))
+    put(private, ".gitconfig", gitconfig(settings))
+    for key, name in (("core.excludesfile", "ignore"), ("core.attributesfile", "attributes")):
+        default = _on_host(home, f".config/git/{name}")
+        named = os.path.expanduser(dict(settings).get(key, default))
+        if text := read_regular(named if os.path.isabs(named) else default):
+            put(private, f".config/git/{name}", text)
+
+
+def gitconfig(settings: GitSettings) -> str:
+    """The user's identity and habits; nothing that signs in or names a helper."""
+    lines = []
+    for key, value in settings:
+        if re.fullmatch(_KEPT_GIT_SETTINGS, key) and not re.search(r"://\S*:\S*@|https?://\S*@", key + value):
+            section, *subsection, name = key.split(".")
+            header = f"{section} {_quoted('.'.join(subsection))}" if subsection else section
+            lines.append(f"[{header}]\n\t{name} = {_quoted(value)}\n")
+    return "".join(lines)
+
+
+def without_tokens(settings: str) -> str:
+    settings = re.sub(r"(://)[^/\s]+@", r"\1", re.sub(_SECRET_BLOCK, "", settings))
+    # A header stays, or the lines below it would land in the section above.
+    return re.sub(_PROXY_LINE, "", re.sub(_SECRET_LINE, _header_only, settings))
+
+
+def downloads(home: str, is_reachable: Callable[[str], bool]) -> dict[str, str]:
+    """The path in the private home, and on the host, of each cache to lend."""
+    present = {name: path for name in _DOWNLOADS if os.path.isdir(path := _on_host(home, name))}
+    return {name: path for name, path in present.items() if not is_reachable(_DOWNLOADS[name])}
+
+
+def _header_only(line: re.Match[str]) -> str:
+    return line[0] if re.fullmatch(r"\[[^=]*\]\s*", line[0]) else ""
+
+
+def _on_host(home: str, name: str) -> str:
+    for prefix, variable in _MOVED_BY.items():
+        if name.startswith(prefix) and os.path.isabs(moved := os.environ.get(variable, "")):
+            return f"{moved}/{name.removeprefix(prefix)}"
+    return f"{home}/{name}"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -1,0 +1,157 @@
+"""Stand-ins for hidden files, made so that git takes each for the unchanged original and never stages it."""
+
+import os
+import re
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.git import git, git_directories
+from harness.sandbox.files import read_regular
+from harness.sandbox.mounts import Kind, Mount, parents, within
+
+NOTICE = b"# Hidden by a Read rule: the real content is not available to commands.\n"
+# Whatever git reads in a mask, it gets what the index already has. For an untracked mask that fails, as it should.
+_FILTER = '\n[filter "harness-mask"]\n\tclean = git cat-file blob :0:%f\n\tsmudge = cat\n\trequired = true\n'
+# A mask can have the size and the time that the index remembers, but not the inode.
+_BY_SIZE_AND_TIME = "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n"
+_INDEX_ENTRY = rb"(?s)(\d+) \w+ \d\t([^\0]*)\0.*?mtime: (\d+):(\d+).*?size: (\d+)[^\n]*\n"
+_SECRET_SETTING = r"(?im)^[ \t]*(extraheader|password|smtppass|token|oauth-?token)[ \t]*=.*\n?"
+
+
+class _Tracked(NamedTuple):
+    mode: int
+    mtime_ns: int
+    size: int
+
+
+class _Repository(NamedTuple):
+    top: str
+    own: str
+    common: str
+
+
+class Masks:
+    def __init__(self, root: str, store: str) -> None:
+        self._root = root
+        self._store = store
+        self._numbers = count()
+        self._made: dict[object, str] = {}
+        self._indexes: dict[_Repository, tuple[object, dict[str, _Tracked]]] = {}
+
+    def plain(self, path: str) -> Mount:
+        is_directory = os.path.isdir(path)
+        return Mount(Kind.MASK, path, self._stand_in(path, {}) if is_directory else self._file_with(NOTICE))
+
+    def in_workspace(self, hidden: Iterable[str], git_parts: set[str]) -> list[Mount]:
+        """The masks, and the copies of git's settings that go with them. `git_parts` are read-only anyway."""
+        groups: dict[_Repository | None, list[str]] = {}
+        for path in sorted(hidden):
+            groups.setdefault(self._repository_of(path), []).append(path)
+        mounts = [self.plain(path) for path in groups.pop(None, ())]
+        additions = dict.fromkeys((path for path in git_parts if path.endswith("/config")), "")
+        for repository, paths in groups.items():
+            assert repository
+            tracked = self._tracked(repository, paths)
+            mounts += [Mount(Kind.MASK, path, self._stand_in(path, tracked)) for path in paths]
+            if (config := f"{repository.common}/config") in additions:
+                additions[config] = _FILTER + (_BY_SIZE_AND_TIME if tracked else "")
+                mounts += self._info(repository, paths)
+        for path, addition in additions.items():
+            original = read_regular(path)
+            if (edited := without_credentials(original) + addition) != original:
+                mounts.append(Mount(Kind.COPY, path, self._file_with(os.fsencode(edited))))
+        return mounts
+
+    def _repository_of(self, path: str) -> _Repository | None:
+        for top in parents(path):
+            if within(top, self._root) and os.path.lexists(f"{top}/.git") and (found := git_directories(Path(top))):
+                return _Repository(top, *map(str, found))
+        return None
+
+    def _tracked(self, repository: _Repository, paths: list[str]) -> dict[str, _Tracked]:
+        try:
+            index = os.stat(f"{repository.own}/index")
+        except OSError:
+            return {}
+        key = index.st_ino, index.st_ctime_ns, paths
+        if repository not in self._indexes or self._indexes[repository][0] != key:
+            asked = ("-C", repository.top, "--literal-pathspecs", "ls-files", "-z", "--stage", "--debug", "--", *paths)
+            listed = git(Path(self._root), *asked).stdout if stat.S_ISREG(index.st_mode) else b""
+            self._indexes[repository] = key, {
+                f"{repository.top}/{os.fsdecode(name)}": _Tracked(int(mode, 8), int(s) * 10**9 + int(ns), int(size))
+                for mode, name, s, ns, size in re.findall(_INDEX_ENTRY, listed)
+            }  # fmt: skip
+        return self._indexes[repository][1]
+
+    def _stand_in(self, path: str, tracked: dict[str, _Tracked]) -> str:
+        is_directory = os.path.isdir(path)
+        inside = {name: entry for name, entry in tracked.items() if within(name, path) and "/../" not in name}
+        if not inside and not is_directory:
+            return self._file_with(NOTICE)
+        key = frozenset(inside.items()), path if inside else None
+        if key not in self._made:
+            place = self._new_place()
+            if is_directory:
+                os.mkdir(place)
+            # Links go last, so that nothing is written through one.
+            for name, entry in sorted(inside.items(), key=lambda item: (stat.S_ISLNK(item[1].mode), -len(item[0]))):
+                with suppress(FileExistsError, FileNotFoundError, NotADirectoryError):
+                    _imitate(name, entry, place + name[len(path) :])
+            self._made[key] = place
+        return self._made[key]
+
+    def _info(self, repository: _Repository, paths: list[str]) -> list[Mount]:
+        info = f"{repository.common}/info"
+        if os.path.islink(info):
+            return []
+        patterns = [(_pattern(path[len(repository.top) :]), os.path.isdir(path)) for path in paths]
+        additions = {
+            "exclude": [pattern for pattern, _ in patterns],
+            "attributes": [f"{pattern}{'/**' * is_dir} filter=harness-mask -text" for pattern, is_dir in patterns],
+            "sparse-checkout": [],
+        }
+        mounts = [Mount(Kind.SCRATCH, info, "")]
+        for name, lines in additions.items():
+            path = f"{info}/{name}"
+            if text := "\n".join(["" if os.path.islink(path) else read_regular(path), *lines]):
+                mounts.append(Mount(Kind.COPY, path, self._file_with(os.fsencode(text + "\n"))))
+        return mounts
+
+    def _file_with(self, content: bytes) -> str:
+        if content not in self._made:
+            self._made[content] = self._new_place()
+            Path(self._made[content]).write_bytes(content)
+        return self._made[content]
+
+    def _new_place(self) -> str:
+        return f"{self._store}/{next(self._numbers)}"
+
+
+def without_credentials(git_config: str) -> str:
+    return re.sub(r"(?i)(https?://)[^/\s@]+@", r"\1", re.sub(_SECRET_SETTING, "", git_config))
+
+
+def _imitate(original: str, entry: _Tracked, place: str) -> None:
+    real = os.lstat(original)
+    os.makedirs(os.path.dirname(place), exist_ok=True)
+    if stat.S_ISDIR(real.st_mode):
+        os.makedirs(place, exist_ok=True)
+        return
+    if stat.S_ISLNK(real.st_mode):
+        os.symlink(os.readlink(original), place)
+    else:
+        size = entry.size or real.st_size  # git notes a size of 0 when it wants to look again
+        with open(place, "xb") as file:
+            file.write(NOTICE.ljust(min(size, 1 << 16), b"\n"))
+            file.truncate(size)
+        os.chmod(place, 0o755 if entry.mode & 0o100 else 0o644)
+    os.utime(place, ns=(entry.mtime_ns, entry.mtime_ns), follow_symlinks=False)
+
+
+def _pattern(path: str) -> str:
+    """Matches just `path`, or as good as, in the syntax of both exclude and attributes files."""
+    return re.sub(r"\s", "?", re.sub(r"([\\*?\[])", r"\\\1", path))

@@ -1,0 +1,79 @@
+"""What a command sees: the plan that bubblewrap and Seatbelt each carry out."""
+
+import os
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+
+class Kind(Enum):
+    READ = "read-only"
+    WRITE = "writable"
+    MASK = "hidden"  # a harmless stand-in takes the place of the real thing
+    COPY = "edited copy"  # read-only, and made for the sandbox from the real thing
+    BORROWED = "borrowed"  # a directory of the real tree in a dry run: writes are dropped, or else refused
+    SCRATCH = "scratch"  # starts empty, and is forgotten after the command
+    LINK = "link"
+
+
+class Mount(NamedTuple):
+    kind: Kind
+    path: str
+    source: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    mounts: dict[str, Mount]  # by path; a deeper mount lies over a shallower one
+    cwd: str
+    ports: set[int] = field(default_factory=set)  # those of the host's loopback that the command may reach
+
+    def ordered(self) -> list[Mount]:
+        return sorted(self.mounts.values(), key=lambda mount: mount.path.split("/"))
+
+    def mount_of(self, path: str) -> Mount | None:
+        found = nearest(path, self.mounts)
+        return self.mounts[found] if found else None
+
+    def shows(self, path: str) -> bool:
+        """Whether a command that opens `path` gets the host's file of that name."""
+        mount = self.mount_of(path)
+        return mount is not None and mount.source == mount.path and mount.kind in (Kind.READ, Kind.WRITE)
+
+    def pins(self) -> dict[str, list[str]]:
+        """For each writable mount, the directories in it whose renaming would carry a deeper mount's path away."""
+        pins: dict[str, set[str]] = {}
+        for path in self.mounts:
+            outer = self.mount_of(os.path.dirname(path))
+            if outer and outer.kind == Kind.WRITE:
+                pins.setdefault(outer.path, set()).update(up for up in parents(path) if len(up) > len(outer.path))
+        return {path: sorted(inner, reverse=True) for path, inner in pins.items() if inner}
+
+
+def same(kind: Kind, path: str) -> Mount:
+    return Mount(kind, path, path)
+
+
+def by_path(mounts: Iterable[Mount]) -> dict[str, Mount]:
+    return {mount.path: mount for mount in mounts}
+
+
+def parents(path: str) -> Iterator[str]:
+    """Nearest first, without `/`."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def nearest(path: str, among: Container[str]) -> str | None:
+    """`path`, or the closest directory above it, that is one of `among`."""
+    return path if path in among else next((up for up in parents(path) if up in among), None)
+
+
+def within(path: str, directory: str) -> bool:
+    return path == directory or path.startswith(directory.rstrip("/") + "/")
+
+
+def outermost(paths: Iterable[str]) -> set[str]:
+    every = set(paths)
+    return {path for path in every if every.isdisjoint(parents(path))}

@@ -1,0 +1,39 @@
+"""The remotes that the user has configured for the workspace."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from harness.git import git
+
+_PORTS = {"https": 443, "http": 80, "ssh": 22}
+_TRACKING = r"(?im)^branch '(\w[^'\s]*)' set up to track '(\w[^'\s]*)'\.$"
+
+
+class Remotes:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        listed = os.fsdecode(git(root, "remote", "--verbose").stdout)
+        urls = set(re.findall(r"(?m)^[^\t]*\t(.+) \((?:fetch|push)\)", listed))
+        self._urls = [urlsplit(re.sub(r"^([^/:]+):(?!//)/?", r"ssh://\1/", url)) for url in urls]
+
+    def has(self, login: str, port: str | None, path: str) -> bool:
+        wanted = f"{login}:{port}" if port else login, path.lstrip("/")
+        return any((url.netloc, url.path.lstrip("/")) == wanted for url in self._urls)
+
+    def addresses(self) -> tuple[str, ...]:
+        return tuple(f"{url.hostname}:{url.port or _PORTS[url.scheme]}" for url in self._urls if url.scheme in _PORTS)
+
+    def directories(self) -> tuple[str, ...]:
+        paths = (os.path.realpath(self._root / url.path) for url in self._urls if url.scheme in ("", "file"))
+        return tuple(path for path in paths if os.path.isfile(f"{path}/HEAD"))
+
+    def finish_tracking(self, output: str) -> list[str]:
+        """`git push -u` cannot write git's config from inside, so its one setting is made from here."""
+        wanted = re.findall(_TRACKING, output) if "could not write config file" in output else []
+        return [
+            f"The config error is harmless: {branch} now tracks {upstream}."
+            for branch, upstream in wanted
+            if git(self._root, "branch", f"--set-upstream-to={upstream}", branch).returncode == 0
+        ]

@@ -1,0 +1,161 @@
+"""Which of the workspace's files the rules restrict, kept up to date from the tree's changes."""
+
+import os
+import stat
+from collections.abc import Callable, Collection, Iterable
+from typing import TYPE_CHECKING
+
+from harness.sandbox.files import open_up, status_of
+from harness.sandbox.mounts import nearest, within
+from harness.tree import Tree
+
+if TYPE_CHECKING:
+    from harness.policy.decide import Policy
+
+Inode = tuple[int, int]
+ANY_NAME = "any-name"  # a file that no rule singles out: what holds for it holds for its whole directory
+_INSTALLED = ("/node_modules/", "/site-packages/")
+
+
+class Survey:
+    """All paths are absolute."""
+
+    def __init__(self, root: str, policy: "Policy", tree: Tree) -> None:
+        self.root = root
+        self.policy = policy
+        self.hidden: set[str] = set()  # may not be read
+        self.frozen: set[str] = set()  # may be read, but not edited
+        self.guarded: set[str] = set()  # edited only with approval
+        self.git_candidates: set[str] = set()  # directories that are, or may become, a repository's
+        self.appeared: set[str] = set()  # newly frozen or guarded; whoever reads this clears it
+        self.status: dict[str, os.stat_result] = {}  # of the restricted files
+        self.version = 0
+        self._tree = tree
+        self._files, self._entries = tree.cursor(), tree.cursor(everything=True)
+        self._linked: dict[str, Inode] | None = None
+        self._run_by_git: set[str] = set()
+        self._is_first = True
+
+    def rejudge(self, policy: "Policy") -> None:
+        is_different = _file_rules(self.policy) != _file_rules(policy)
+        if is_different and not self._is_first:
+            self.update()
+        self.policy = policy
+        if is_different:
+            self._judge_all()
+
+    def _judge_all(self) -> None:
+        if not self._is_first:
+            appeared = set(self.appeared)
+            self._judge(self._tree.files())
+            self.appeared &= appeared
+            self.version += 1
+
+    def guard_also(self, paths: Iterable[str]) -> None:
+        """Files and directories that git's config tells it to run or include."""
+        if new := {path for path in paths if within(path, self.root) and path != self.root} - self._run_by_git:
+            self._run_by_git |= new
+            self._judge_all()
+
+    def update(self) -> None:
+        entries = self._entries.changes()
+        self.git_candidates.update(
+            f"{self.root}/{path}".removesuffix("/HEAD") for path in entries if path.endswith(("HEAD", ".git"))
+            if path.rpartition("/")[2] in ("HEAD", ".git")
+        )  # fmt: skip
+        changed = self._files.changes()
+        if not self._is_first:
+            self._inspect(entries, changed)
+        if changed:
+            self._judge(changed)
+        if self._is_first:
+            self._is_first = False
+            self.appeared.clear()
+
+    def files(self) -> Collection[str]:
+        return self._tree.files()
+
+    def other_names(self, paths: Iterable[str]) -> set[str]:
+        """The hard links to any of `paths`."""
+        statuses = (self.status.get(path) or status_of(path, self.root) for path in paths)
+        inodes = {_inode(status) for status in statuses if _has_other_names(status) and status}
+        if not inodes:
+            return set()
+        if self._linked is None:
+            every = {path: status_of(path, self.root) for path in map(self._absolute, self._tree.files())}
+            self._linked = {path: _inode(each) for path, each in every.items() if each and _has_other_names(each)}
+        return {path for path, inode in self._linked.items() if inode in inodes}
+
+    def _absolute(self, relative: str) -> str:
+        return f"{self.root}/{relative}"
+
+    def _inspect(self, entries: Iterable[str], files: set[str]) -> None:
+        """Follow what no name shows: new hard links, and directories closed so that their files go unseen."""
+        for relative in entries:
+            path = self._absolute(relative)
+            status = status_of(path, self.root)
+            if status and stat.S_ISDIR(status.st_mode) and status.st_mode & 0o500 != 0o500:
+                open_up(path, self.root)
+                files |= self._files.changes()
+            if self._linked is not None:
+                self._linked.pop(path, None)
+            if status and _has_other_names(status):
+                self.version += 1
+                if self._linked is not None:
+                    self._linked[path] = _inode(status)
+
+    def _judge(self, changed: Collection[str]) -> None:
+        hidden = {path for path in self._matching(self.policy.read_denied_among, changed) if not _is_ca_bundle(path)}
+        frozen = {path for path in self._matching(self.policy.edit_denied_among, changed) if not _is_ca_bundle(path)}
+        guarded = self._matching(self.policy.edit_guarded_among, changed)
+        # Packages ship editor settings and hooks that nothing runs, and installers must be free to replace them.
+        guarded = {path for path in guarded if not any(name in path for name in _INSTALLED)}
+        if self._run_by_git:
+            guarded |= {path for path in map(self._absolute, changed) if nearest(path, self._run_by_git)}
+        start = len(self.root) + 1
+        for path in hidden | frozen | guarded | {path for path in self.status if path[start:] in changed}:
+            group = self.hidden if path in hidden else self.frozen if path in frozen else self.guarded
+            self._record(path, group if path in hidden or path in frozen or path in guarded else None)
+
+    def _matching(self, among: Callable[[Collection[str]], Iterable[str]], changed: Collection[str]) -> set[str]:
+        found = set(map(self._absolute, among(changed)))
+        # A link may stand for a directory that a rule names.
+        undotted = [f"{path}/{ANY_NAME}" for path in changed if path.rfind(".") <= path.rfind("/") + 1]
+        links = (self._absolute(path.removesuffix(f"/{ANY_NAME}")) for path in among(undotted))
+        return found | {path for path in links if path not in found and os.path.isdir(path)}
+
+    def _record(self, path: str, group: set[str] | None) -> None:
+        before, status = self.status.pop(path, None), status_of(path, self.root)
+        was_in_group = group is not None and path in group
+        for each in (self.hidden, self.frozen, self.guarded):
+            each.discard(path)
+        if status is None or group is None or stat.S_ISDIR(status.st_mode):
+            self.appeared.discard(path)
+            self.version += before is not None
+            return
+        group.add(path)
+        self.status[path] = status
+        if before is None and group is not self.hidden:
+            self.appeared.add(path)
+        self.version += not (was_in_group and before and _shape(before) == _shape(status))
+
+
+def _file_rules(policy: "Policy") -> list[object]:
+    return [rule for rule in policy.rules if rule.tool in ("Read", "Edit")]
+
+
+def _inode(status: os.stat_result) -> Inode:
+    return status.st_dev, status.st_ino
+
+
+def _shape(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_nlink, status.st_ctime_ns
+
+
+def _has_other_names(status: os.stat_result | None) -> bool:
+    return status is not None and status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode)
+
+
+def _is_ca_bundle(path: str) -> bool:
+    """`Read(*.pem)` is meant for keys, and without these public certificates pip and requests do not work."""
+    return path.endswith("/certifi/cacert.pem") and "/site-packages/" in path
