@@ -15,7 +15,8 @@ REMEMBERED_CHATS = 1000
 HISTORY_CHARACTERS = 6000
 # Open WebUI's requests for a title, tags, follow-ups, search queries and completions of what is being typed.
 _SIDE_REQUEST = re.compile(
-    r"### Task:\s*(?:.*<chat_history>|You are an autocompletion|(?:Generate|Suggest)[^\n]*\b(?:title|tags|follow-up)\b)",
+    r"### Task:\s*(?:.*<chat_history>|You are an autocompletion"
+    r"|(?:Generate|Suggest)[^\n]*\b(?:title|tags|follow-up)\b.*\b(?i:chat history))",
     re.DOTALL,
 )
 

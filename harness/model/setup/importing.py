@@ -1,8 +1,10 @@
 """A GGUF file or a safetensors folder becomes a model in Ollama, and nothing else stays behind."""
 
+import glob
 import hashlib
 import os
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     import ollama
 
 QUANTIZATION = "q8_0"
+DRAFT_PREFIX = "harness-import-"
 _PART_OF_MODEL = re.compile(
     r"model[^/]*\.safetensors(\.index\.json)?|tokenizer\.model"
     r"|(config|generation_config|tokenizer|tokenizer_config|special_tokens_map|added_tokens)\.json"
@@ -45,8 +48,8 @@ def model_files(path: Path) -> dict[str, Path]:
         split = _SPLIT.search(path.stem)
         if not split:
             return {"model.gguf": path}
-        start, end = path.stem[: split.start()], split[1] + path.suffix
-        return {p.name: p for p in sorted(path.parent.iterdir()) if p.name.startswith(start) and p.name.endswith(end)}
+        parts = f"{glob.escape(path.stem[: split.start()])}-?????{split[1]}{path.suffix}"
+        return {part.name: part for part in sorted(path.parent.glob(parts))}
     if not path.exists():
         raise UsageError(f"{path} does not exist. Name a GGUF file or a folder of safetensors.")
     folder = path if path.is_dir() else path.parent
@@ -78,7 +81,7 @@ def import_model(url: str, name: str, files: dict[str, Path], user: User) -> Non
 class _Import:
     def __init__(self, url: str, client: "ollama.Client", user: User) -> None:
         self.url, self.client, self.user = url, client, user
-        self.uploads: list[str] = []
+        self.scraps: list[str] = []  # digests
         self.drafts: list[str] = []
         self.store = user_store()  # a guess, until Ollama has named one of its files
 
@@ -99,7 +102,7 @@ class _Import:
 
         # The SDK uploads only files, and shows no progress.
         with httpx.Client(base_url=self.url, trust_env=False, timeout=TIMEOUT) as http:
-            self.uploads.append(digest)
+            self.scraps.append(digest)
             if http.head(f"/api/blobs/{digest}").status_code != 200:
                 reply = http.post(f"/api/blobs/{digest}", content=body())
                 if reply.is_error:
@@ -111,10 +114,14 @@ class _Import:
     def convert(self, name: str, digests: dict[str, str], pre_tokenizer: str | None) -> None:
         """Each stage is a model of its own, because deleting a model is the API's only way to free a file."""
         self.user.say("Converting the weights.")
-        full, small = self.drafts = [f"harness-import-{os.getpid()}:{stage}" for stage in ("full", "small")]
+        draft = DRAFT_PREFIX + hashlib.sha256(name.encode()).hexdigest()[:8]  # so a retry clears what a crash left
+        full, small = self.drafts = [f"{draft}:full", f"{draft}:small"]
+        started = time.time() - 1  # a file's clock is coarser
         follow(self.client.create(full, files=digests, stream=True), "Converting", self.user)
-        self.store = self._weights(full).parent.parent
-        self._remove_uploads()
+        converted = self._weights(full)
+        self.store = converted.parent.parent
+        self.scraps += _twins(converted, started)
+        self._remove_scraps()
         follow(self.client.create(small, from_=full, quantize=QUANTIZATION, stream=True), "Quantizing", self.user)
         self.client.delete(full)
         weights = self._weights(small)
@@ -135,7 +142,7 @@ class _Import:
         for draft in self.drafts:
             with suppress(Exception):  # it may never have been made, and the server may be gone
                 self.client.delete(draft)
-        self._remove_uploads()
+        self._remove_scraps()
 
     def _weights(self, name: str) -> Path:
         found = re.search(r"^FROM (.+)$", self.client.show(name).modelfile or "", re.MULTILINE)
@@ -143,14 +150,24 @@ class _Import:
             raise HarnessError("Ollama did not say where it keeps the converted model. Import a GGUF file instead.")
         return Path(found[1])
 
-    def _remove_uploads(self) -> None:
-        """Remove the uploads that no model uses. In a store that is not ours, Ollama does so when it next starts."""
+    def _remove_scraps(self) -> None:
+        """Remove those that no model uses. In a store that is not ours, Ollama does so when it next starts."""
         with suppress(OSError):
             manifests = (path for path in (self.store / "manifests").rglob("*") if path.is_file())
             used = b"".join(path.read_bytes() for path in manifests)
-            for digest in self.uploads:
+            for digest in self.scraps:
                 if digest.encode() not in used:
                     (self.store / "blobs" / digest.replace(":", "-")).unlink(missing_ok=True)
+
+
+def _twins(weights: Path, since: float) -> list[str]:
+    """Since 0.30, Ollama rewrites the weights that it has just converted, and keeps the first copy under no name."""
+    with suppress(OSError):
+        size = weights.stat().st_size
+        blobs = [(blob.name, blob.stat()) for blob in weights.parent.glob("sha256-" + "?" * 64)]
+        fresh = [name for name, facts in blobs if facts.st_mtime >= since and abs(facts.st_size - size) < size / 1000]
+        return [name.replace("-", ":") for name in fresh]
+    return []
 
 
 def _chunks(path: Path) -> Iterator[bytes]:

@@ -61,6 +61,7 @@ def _explain(doing: str, cause: str) -> HarnessError:
         "no space left|quota exceeded": "Free disk space, or point OLLAMA_MODELS at a larger disk, and try again.",
         "manifest: (file does not exist|.*not found)|invalid model name": "Check the model's name.",
         "newer version": "Update Ollama, or choose another model with --model.",
+        "exceeds file size|^(unexpected )?EOF": "A file is cut short. Copy it again, or run `git lfs pull` beside it.",
         "unsupported architecture": "Import a GGUF file of this model instead.",
         "max retries|digest mismatch": "Run `harness setup` again: the download goes on where it stopped.",
     }

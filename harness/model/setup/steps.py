@@ -13,11 +13,12 @@ from harness.dirs import config_dir, private
 from harness.errors import HarnessError, UsageError
 from harness.model.address import is_loopback, server_url
 from harness.model.base import Model
+from harness.model.cloud import entries_named
 from harness.model.connect import connect
 from harness.model.errors import ModelMissing, ServerDown
 from harness.model.server import Server
 from harness.model.setup import recommend, server
-from harness.model.setup.importing import import_model
+from harness.model.setup.importing import DRAFT_PREFIX, import_model
 from harness.model.setup.library import LibraryUnreachable, pull, user_store
 from harness.model.setup.user import Declined, User, require_room, size_text
 from harness.programs import find_program
@@ -73,9 +74,10 @@ class Setup:
             return installed
         try:
             self._name(self._fetch(self.settings.name) if self.settings.name else self._fetch_recommended(installed))
-        except Declined:
+        except Declined as refusal:
             if not installed:
                 raise
+            self.user.say(str(refusal))
             return installed
         return connect(self.settings)
 
@@ -84,6 +86,9 @@ class Setup:
             replace(self, settings=replace(self.settings, name=self.settings.planner)).get_model()
 
     def import_files(self, name: str, files: dict[str, Path]) -> Model:
+        taken = entries_named(name, Server(self.settings).look_up("/api/tags"))
+        if taken and not (self.user.present and self.user.ask(f"Ollama already has {name}. Replace it?")):
+            raise Declined(f"Ollama already has {name}. Name the new one with --model, or first `ollama rm {name}`.")
         import_model(self.url, name, files, self.user)
         self._name(name)
         return connect(self.settings)
@@ -91,7 +96,7 @@ class Setup:
     def installed(self) -> Model | None:
         try:
             with closing(connect(self.settings)) as model:
-                return model
+                return None if model.name.startswith(DRAFT_PREFIX) else model
         except ModelMissing:
             if self.settings.api != "ollama":
                 raise UsageError(
@@ -127,7 +132,7 @@ class Setup:
         return True
 
     def _fetch(self, name: str) -> str:
-        name = name.strip()
+        name = name.strip().removesuffix(":latest")
         if _HUB_NAME.fullmatch(name):
             from harness.model.setup import hub
 

@@ -1,0 +1,3 @@
+HOST = "localhost"
+PORT = 8080
+TIMEOUT = 30
