@@ -14,8 +14,7 @@ _ANNOUNCED = 3
 
 def offer_trust(workspace: Workspace, config: Config, file: Path | None, interactive: bool) -> Config:
     """The config to go on with. It is loaded afresh if the user accepts, so apply flags afterwards."""
-    for notice in config.ignored:
-        _tell(f"harness: {notice}")
+    announce_ignored(config)
     if not config.withheld:
         return config
     if interactive:
@@ -26,11 +25,16 @@ def offer_trust(workspace: Workspace, config: Config, file: Path | None, interac
             return merge_layers(workspace, layers)
         _tell("Going on without these. Its deny and ask rules still apply.")
     else:
-        _tell(f"harness: {untrusted_notice(config, file)}")
+        _tell(f"harness: {_untrusted_notice(config, file)}")
     return config
 
 
-def untrusted_notice(config: Config, file: Path | None) -> str:
+def announce_ignored(config: Config) -> None:
+    for notice in config.ignored:
+        _tell(f"harness: {notice}")
+
+
+def _untrusted_notice(config: Config, file: Path | None) -> str:
     more = len(config.withheld) - _ANNOUNCED
     wishes = "; ".join(config.withheld[:_ANNOUNCED]) + (f"; and {more} more" if more > 0 else "")
     command = f"harness trust --config {file}" if file else "harness trust"

@@ -1,4 +1,4 @@
-"""The JSON Schema of agent.toml. Run as a module, it prints agent.schema.json."""
+"""The JSON Schema of agent.toml. `harness policy schema` prints it."""
 
 from dataclasses import MISSING, fields, is_dataclass
 from enum import Enum
@@ -48,9 +48,3 @@ def _schema(kind: Any) -> Schema:
         return _table(kind)
     assert issubclass(kind, Enum)
     return {"type": "string", "enum": list(kind)}
-
-
-if __name__ == "__main__":
-    import json
-
-    print(json.dumps(document_schema(), indent=2))

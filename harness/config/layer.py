@@ -11,12 +11,13 @@ from harness.config.json_schema import document_schema
 from harness.config.lines import KeyPath, Lines
 from harness.config.rules import is_built_in_tool, parse_rule
 from harness.config.schema import Case, CustomTool, Grant, McpServer, Rule
-from harness.config.spelling import nearest
+from harness.config.spelling import advice, nearest
 from harness.config.validate import Fault, validate
 from harness.effects import Decision
 from harness.errors import ConfigError
 
 SIZE_LIMIT = 10_000_000
+_JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 _NAME = r"[A-Za-z0-9][\w-]*"
 
 
@@ -133,6 +134,12 @@ def _tool(name: str, table: dict[str, Any]) -> CustomTool:
     if is_built_in_tool(name) or not re.fullmatch(_NAME, name, re.ASCII):
         raise Fault(("tools", name), f'"{name}" cannot name a tool. Choose a new name of letters, digits, _ and -.')
     tool = CustomTool(**table)
+    for parameter, schema in tool.parameters.items():
+        kinds = schema.get("type", [])
+        for kind in kinds if isinstance(kinds, list) else [kinds]:
+            if kind not in _JSON_TYPES:
+                problem = f'"{kind}" is not a JSON Schema type. {advice(str(kind), _JSON_TYPES)}'
+                raise Fault(("tools", name, "parameters", parameter, "type"), problem)
     for used in re.findall(r"\{(\w+)\}", " ".join(tool.command)):
         # Braces that resemble no parameter are the program's own, as in awk.
         if used not in tool.parameters and (close := nearest(used, tool.parameters)):

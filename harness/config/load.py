@@ -12,6 +12,7 @@ from harness.config.schema import AgentSettings, Config, ModelSettings, SandboxS
 from harness.config.trust import trusted_part
 from harness.config.widening import never_from_a_repo
 from harness.dirs import config_dir
+from harness.errors import UsageError
 from harness.workspace import Workspace
 
 SYSTEM_FILE = Path("/etc/harness/agent.toml")
@@ -36,9 +37,15 @@ def load_config(workspace: Workspace, *, file: Path | None = None, trust: bool =
     return merge_layers(workspace, read_layers(workspace, file), trust=trust)
 
 
-def read_layers(workspace: Workspace, file: Path | None = None) -> Layers:
-    path = Path(file).expanduser().absolute() if file else workspace.real_root / "agent.toml"
+def repo_file(workspace: Workspace, file: Path | None = None) -> Path:
+    return Path(file).expanduser().absolute() if file else workspace.real_root / "agent.toml"
+
+
+def read_layers(workspace: Workspace, file: Path | None = None, *, required: bool = False) -> Layers:
+    path = repo_file(workspace, file)
     repo = read_layer(path, str(file)) if file else _if_present(path, "agent.toml")
+    if required and not repo.file:
+        raise UsageError(f"There is no {path}. `harness init` writes one.")
     system, user = _if_present(SYSTEM_FILE), _if_present(config_dir() / "agent.toml")
     # Saved answers may outlive the tool that they name, so only hand-written rules are checked.
     custom_tools = system.tools | user.tools | repo.tools

@@ -11,11 +11,6 @@ from harness.effects import Decision, Mode
 Meaning = tuple[Decision, str, str | None, bool]
 EXTRA_TOOLS = ("task", "remember", "web_search", "web_fetch")
 _POSITIVE = {"exclusiveMinimum": 0}
-_PARAMETER = {
-    "type": "object",
-    "properties": {"description": {"type": "string"}},
-    "additionalProperties": True,
-}
 
 
 @dataclass(frozen=True)
@@ -96,9 +91,7 @@ class SandboxSettings:
 class CustomTool:
     description: Annotated[str, "What the model is told that the tool does."]
     command: Annotated[tuple[str, ...], "The program and its arguments; {name} is a parameter.", {"minItems": 1}]
-    parameters: Annotated[
-        dict[str, dict[str, Any]], "A JSON Schema for each parameter.", {"additionalProperties": _PARAMETER}
-    ] = field(default_factory=dict)
+    parameters: Annotated[dict[str, dict[str, Any]], "A JSON Schema for each parameter."] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

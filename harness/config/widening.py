@@ -1,7 +1,7 @@
 """What one version of a repo's file permits that another does not, going by the text alone."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.config.layer import Layer
@@ -21,7 +21,8 @@ class Widening:
 
 def widenings(old: Layer, new: Layer, beneath: Config) -> list[Widening]:
     """`beneath` gives the settings that hold where a file is silent."""
-    return [*_rules(old, new), *_settings(old, new, beneath), *_grants(old, new), *_programs(old, new)]
+    grants = [Widening(words, grant) for grant in new.grants if (words := granted(grant, old.grants))]
+    return [*_rules(old, new), *_settings(old, new, beneath), *grants, *_programs(old, new)]
 
 
 def never_from_a_repo(layer: Layer) -> dict[tuple[str, str], str]:
@@ -83,16 +84,15 @@ def _settings(old: Layer, new: Layer, beneath: Config) -> Iterator[Widening]:
             yield Widening(words.format(new.model[key]), ("model", key))
 
 
-def _grants(old: Layer, new: Layer) -> Iterator[Widening]:
-    for grant in new.grants:
-        earlier = [each for each in old.grants if each.command == grant.command]
-        gains = ["run outside the sandbox"] if grant.outside and not any(each.outside for each in earlier) else []
-        for key, verb in _GRANTED.items():
-            had = {item for each in earlier for item in getattr(each, key)}
-            if items := [item for item in getattr(grant, key) if item not in had]:
-                gains.append(f"{verb} {', '.join(items)}")
-        if gains:
-            yield Widening(f"let `{grant.command}` {' and '.join(gains)}", grant)
+def granted(grant: Grant, earlier: Sequence[Grant] = ()) -> str:
+    """In words, what `grant` gives beyond `earlier`; empty if nothing."""
+    earlier = [each for each in earlier if each.command == grant.command]
+    gains = ["run outside the sandbox"] if grant.outside and not any(each.outside for each in earlier) else []
+    for key, verb in _GRANTED.items():
+        had = {item for each in earlier for item in getattr(each, key)}
+        if items := [item for item in getattr(grant, key) if item not in had]:
+            gains.append(f"{verb} {', '.join(items)}")
+    return f"let `{grant.command}` {' and '.join(gains)}" if gains else ""
 
 
 def _programs(old: Layer, new: Layer) -> Iterator[Widening]:
