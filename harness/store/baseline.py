@@ -1,9 +1,10 @@
 """The last known state of every path, content included. It outlives the session, so only differences are read."""
 
 import os
+import re
 import stat
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from harness.git import fields, git, git_directories
 from harness.store import limits
 from harness.store.contents import LINKED, NOT_KEPT, object_name
-from harness.store.history import ABSENT, History, State, Step
+from harness.store.history import History, State, Step
 from harness.store.ignored import is_gits
 from harness.tree import UNSETTLED, stamp
 
@@ -21,6 +22,14 @@ BULK_BYTES = 64 * limits.MIB
 _BATCH = 500
 
 Owner = Callable[[str], int | None]  # the task to blame for a change to a path
+
+
+def nobody(path: str) -> None:
+    return None
+
+
+class Stopped(Exception):
+    """The update was called off. What it has saved need not be done again."""
 
 
 class _Row(NamedTuple):
@@ -40,7 +49,8 @@ class _Round:
     """One update: which paths differ, and how their content is to be kept."""
 
     started: int = field(default_factory=time.time_ns)
-    sizes: dict[str, int] = field(default_factory=dict)  # -1 for what is not a regular file
+    files: dict[str, int] = field(default_factory=dict)  # with their sizes
+    others: list[str] = field(default_factory=list)
     not_kept: set[str] = field(default_factory=set)  # the digests of large files, which may have moved
     digests: dict[str, str] = field(default_factory=dict)  # what git's objects hold
     left_out: set[str] = field(default_factory=set)
@@ -54,9 +64,13 @@ class Baseline:
         self._root, self._base = root, os.path.join(root, "")
         self._history, self._database, self._contents = history, history.database, history.contents
         self._room: int | None = None
+        self.stopping = False
 
     def state(self, path: str) -> State:
-        return self._row(path).state
+        return self._rows([path])[path].state
+
+    def stored_bytes(self, path: str) -> int:
+        return self._rows([path])[path].bytes
 
     def below(self, directory: str) -> dict[str, State]:
         sql = "SELECT path, mode, digest FROM files WHERE path > ? AND path < ?"
@@ -70,45 +84,54 @@ class Baseline:
     def update(self, paths: set[str], owner: Owner, *, complete: bool = False, by_agent: bool = False) -> None:
         """Takes in the present state of `paths`. If they are `complete`, whatever else is known has gone."""
         round = _Round()
-        for path, row in self._all_rows(paths) if complete else ((path, self._row(path)) for path in paths):
-            self._compare(path, row, round)
-        if not round.sizes:
+        for batch in self._all_rows(paths) if complete else map(self._rows, self._batches(paths)):
+            for path, row in batch.items():
+                self._compare(path, row, round)
+        if not (round.files or round.others):
             return
-        files = {path: size for path, size in round.sizes.items() if size >= 0}
-        if len(files) > BULK_FILES or sum(files.values()) > BULK_BYTES:
-            self._borrow_from_git(files, round)
-        if self._room is None or self._room < sum(files.values()):
+        if len(round.files) > BULK_FILES or sum(round.files.values()) > BULK_BYTES:
+            self._borrow_from_git(round)
+        if self._room is None or self._room < sum(round.files.values()):
             self._room = limits.TOTAL_BYTES - int(self._database.query("SELECT total(bytes) FROM files")[0][0])
-        round.left_out = limits.too_large(self._root, files, self._room, spare_ignored=not by_agent)
-        self._save_all(round, owner)
+        round.left_out = limits.too_large(self._root, round.files, self._room, spare_ignored=not by_agent)
+        for names in self._batches([*round.files, *round.digests, *round.others]):
+            with self._database.transaction():
+                self._save(names, round, owner)
         self._history.collect_if_due()
 
     def keep(self, paths: Collection[str]) -> None:
         """Copies files whatever their size, so that an undo can be redone and undone again."""
-        round = _Round()
-        with self._database.transaction():
-            for path in paths:
-                old = self._row(path)
-                self._save(path, round, lambda path: None)
-                if (new := self._row(path)).identity == old.identity:
-                    self._history.rename_content(os.fsencode(path), old.digest, new.digest)
+        for names in self._batches(paths):
+            with self._database.transaction():
+                rows = self._rows(names)
+                self._save(names, _Round(), nobody)
+                for path, new in self._rows(names).items():
+                    if new.identity == rows[path].identity:
+                        self._history.rename_content(os.fsencode(path), rows[path].digest, new.digest)
 
-    def _row(self, path: str) -> _Row:
-        sql = "SELECT mode, digest, stamp, identity, bytes FROM files WHERE path = ?"
-        rows = self._database.query(sql, os.fsencode(path))
-        return _Row(*rows[0]) if rows else _Row()
+    def _batches(self, paths: Iterable[str]) -> Iterator[list[str]]:
+        ordered = sorted(paths)
+        for start in range(0, len(ordered), _BATCH):
+            self._go_on()
+            yield ordered[start : start + _BATCH]
 
-    def _all_rows(self, present: set[str]) -> Iterator[tuple[str, _Row]]:
+    def _go_on(self) -> None:
+        if self.stopping:
+            raise Stopped
+
+    def _rows(self, paths: list[str]) -> dict[str, _Row]:
+        sql = f"SELECT * FROM files WHERE path IN ({','.join('?' * len(paths))})"
+        rows = self._database.query(sql, *map(os.fsencode, paths))
+        return dict.fromkeys(paths, _Row()) | {os.fsdecode(row[0]): _Row._make(row[1:]) for row in rows}
+
+    def _all_rows(self, present: set[str]) -> Iterator[dict[str, _Row]]:
         unseen, last = set(present), b""
-        while rows := self._database.query("SELECT * FROM files WHERE path > ? ORDER BY path LIMIT 5000", last):
-            last = rows[-1][0]
-            for row in rows:
-                path = os.fsdecode(row[0])
-                unseen.discard(path)
-                if not (row[2].startswith(LINKED) and path in present):
-                    yield path, _Row._make(row[1:])
-        nothing = _Row()
-        yield from ((path, nothing) for path in unseen)
+        while found := self._database.query("SELECT * FROM files WHERE path > ? ORDER BY path LIMIT ?", last, _BATCH):
+            self._go_on()
+            last, rows = found[-1][0], {os.fsdecode(row[0]): _Row._make(row[1:]) for row in found}
+            unseen.difference_update(rows)
+            yield {path: row for path, row in rows.items() if not (row.digest.startswith(LINKED) and path in present)}
+        yield from (dict.fromkeys(names, _Row()) for names in self._batches(unseen))
 
     def _status(self, path: str, round: _Round) -> os.stat_result | None:
         """None for what is missing, lies behind a link, or is a socket or the like."""
@@ -133,59 +156,56 @@ class Baseline:
         except OSError:  # out of sight, which is not the same as gone
             return
         if status is None or stat.S_ISDIR(status.st_mode):
-            same = row.mode == (status.st_mode if status else 0)
-        else:
-            same = row.stamp != UNSETTLED and row.stamp == stamp(status, round.started)
-        if not same:
-            round.sizes[path] = status.st_size if status and stat.S_ISREG(status.st_mode) else -1
-            if row.digest.startswith(NOT_KEPT):
-                round.not_kept.add(row.digest)
-
-    def _borrow_from_git(self, files: dict[str, int], round: _Round) -> None:
-        """Moves from `files` to the round's digests what needs no copy."""
-        for path in list(files):
-            name = is_gits(path) and object_name(path)
-            if name and self._contents.link_object(self._absolute(path), name):
-                round.digests[path] = LINKED + name
-                del files[path]
-        if len(files) < BULK_FILES // 10 or not git_directories(self._root):
+            if row.mode == (status.st_mode if status else 0):
+                return
+        elif row.stamp != UNSETTLED and row.stamp == stamp(status, round.started):
             return
-        clean = _clean_in_index(self._root, files)
-        held = self._contents.sizes_in_git(set(clean.values()))
-        for path, digest in clean.items():
-            if held.get(digest) == files[path]:  # differs if git converts line ends
-                round.digests[path] = digest
-                del files[path]
-
-    def _save_all(self, round: _Round, owner: Owner) -> None:
-        paths = sorted(round.sizes)
-        for start in range(0, len(paths), _BATCH):
-            with self._database.transaction():
-                replaced = sum(self._save(path, round, owner) for path in paths[start : start + _BATCH])
-                self._history.add_garbage(replaced)
-
-    def _save(self, path: str, round: _Round, owner: Owner) -> int:
-        """Returns how many stored bytes this may have made useless."""
-        old, key = self._row(path), os.fsencode(path)
-        try:
-            new = self._read(path, old, round)
-        except PermissionError:
-            return 0
-        if new.mode:
-            self._database.query("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", key, *new)
+        if status and stat.S_ISREG(status.st_mode):
+            round.files[path] = status.st_size
         else:
-            self._database.query("DELETE FROM files WHERE path = ?", key)
-        self._room = self._room and self._room + old.bytes - new.bytes
-        if new.state != old.state and (task := owner(path)):
-            self._history.add_change(task, key, Step(old.state, new.state), max(old.bytes, new.bytes))
-        if old.digest in ("", new.digest):
-            return 0
-        return BULK_BYTES if old.digest.endswith(".pack") else old.bytes + 100
+            round.others.append(path)
+        if row.digest.startswith(NOT_KEPT):
+            round.not_kept.add(row.digest)
+
+    def _borrow_from_git(self, round: _Round) -> None:
+        """Moves from the round's files to its digests what needs no copy."""
+        for path in list(filter(is_gits, round.files)):
+            self._go_on()
+            if (name := object_name(path)) and self._contents.link_object(self._absolute(path), name):
+                round.digests[path] = LINKED + name
+                del round.files[path]
+        if len(round.files) < BULK_FILES // 10 or not git_directories(self._root):
+            return
+        clean = _clean_in_index(self._root, round.files)
+        for path, size in zip(list(clean), self._contents.sizes_in_git(clean.values()), strict=False):
+            if size == round.files[path]:  # differs if git converts line ends
+                round.digests[path] = clean.pop(path)
+                del round.files[path]
+
+    def _save(self, paths: list[str], round: _Round, owner: Owner) -> None:
+        present, gone, garbage = [], [], 0
+        for path, old in self._rows(paths).items():
+            try:
+                new, key = self._read(path, old, round), os.fsencode(path)
+            except PermissionError:
+                continue
+            if new.mode:
+                present.append((key, *new))
+            else:
+                gone.append((key,))
+            if new[:2] != old[:2] and (task := owner(path)):
+                self._history.add_change(task, key, Step(old.state, new.state), max(old.bytes, new.bytes))
+            if old.digest not in ("", new.digest):
+                garbage += BULK_BYTES if old.digest.endswith(".pack") else old.bytes + 100
+            self._room = self._room and self._room + old.bytes - new.bytes
+        self._database.many("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", present)
+        self._database.many("DELETE FROM files WHERE path = ?", gone)
+        self._history.add_garbage(garbage)
 
     def _read(self, path: str, old: _Row, round: _Round) -> _Row:
         now, status = time.time_ns(), self._status(path, round)
         if status is None or stat.S_ISDIR(status.st_mode):
-            return _Row(status.st_mode) if status else _Row(*ABSENT)
+            return _Row(status.st_mode if status else 0)
         identity = hash((status.st_ino, status.st_size, status.st_mtime_ns))
         marks, unkept = (stamp(status, now), identity), f"{NOT_KEPT}{identity}"
         digest = round.digests.get(path, "")
@@ -219,8 +239,9 @@ def _clean_in_index(root: Path, among: Collection[str]) -> dict[str, str]:
     exact = ("-c", "core.trustctime=true", "-c", "core.checkStat=default", "-c", "core.ignoreStat=false")
     modified = git(root, *exact, "diff-files", "-z", "--name-only")
     dirty, clean = set(fields(modified.stdout)), {}
-    for entry in () if modified.returncode else fields(git(root, "ls-files", "-z", "-v", "--stage", plain).stdout):
-        # "H 100644 <digest> 0\t<path>"; another letter means that git was told not to look.
-        if entry.startswith("H 100") and entry[49:52] == " 0\t" and entry[52:] in among and entry[52:] not in dirty:
-            clean[entry[52:]] = entry[9:49]
+    listing = b"" if modified.returncode else git(root, "ls-files", "-z", "-v", "--stage", plain).stdout
+    # A letter other than H means that git was told not to look.
+    for entry in re.finditer(rb"(?<![^\0])H 100\d+ ([0-9a-f]{40}) 0\t([^\0]+)", listing):
+        if (path := os.fsdecode(entry[2])) in among and path not in dirty:
+            clean[path] = entry[1].decode()
     return clean

@@ -3,11 +3,12 @@
 import os
 import shlex
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from harness.dirs import private
 from harness.store import limits
+from harness.store.baseline import Stopped
 from harness.store.history import Changes, History, State, Task, history_directory
 from harness.store.ignored import ancestors, in_cache, is_gits
 from harness.store.recorder import Recorder
@@ -32,7 +33,9 @@ class Checkpoints:
         self._task = 0
 
     def prepare(self) -> None:
-        self._recorder.catch_up()
+        """Does ahead of time what the first command would wait for. It may run in a thread, which `close` stops."""
+        with suppress(Stopped):
+            self._recorder.catch_up()
 
     def begin_task(self, session_id: str, prompt: str) -> None:
         self._label, self._task = (session_id, prompt), 0
@@ -44,8 +47,9 @@ class Checkpoints:
             self._task = self._history.add_task(*self._label)
         changed: list[str] = []
         mark = self._history.last_change()
+        recorder, task = self._recorder, self._task
         try:
-            with self._recorder.recording(self._task, None if paths is None else self._inside(paths)):
+            with recorder.recording(task) if paths is None else recorder.recording_only(task, self._inside(paths)):
                 yield changed
         finally:
             changed += filter(_is_work, self._history.files_changed_since(mark, self._task))
@@ -134,7 +138,7 @@ class Checkpoints:
         from harness.store.restore import Restorer
 
         self._baseline.keep(plan.large_files_replaced())
-        with self._recorder.recording(self._history.add_task(task.session, verb, reverses=task.id), None):
+        with self._recorder.recording(self._history.add_task(task.session, verb, reverses=task.id)):
             failures = Restorer(self._root, plan).run()
         written = (path for path, target in plan.targets.items() if target.kept and path not in failures)
         self._baseline.keep([path for path in written if not self._baseline.state(path).kept])

@@ -9,7 +9,7 @@ import io
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -69,10 +69,10 @@ class Contents:
             return False
         return True
 
-    def sizes_in_git(self, digests: Iterable[str]) -> dict[str, int]:
-        """Those of `digests` that the linked objects hold."""
-        lines = self._cat_file("--batch-check=%(objectname) %(objectsize)", digests).decode().splitlines()
-        return {line[:40]: int(line[41:]) for line in lines if line[41:].isdigit()}
+    def sizes_in_git(self, digests: Iterable[str]) -> Iterator[int | None]:
+        """In turn, the size of each digest's content, if the linked objects hold it."""
+        for line in io.BytesIO(self._cat_file("--batch-check=%(objectsize)", digests)):
+            yield int(line) if line.strip().isdigit() else None
 
     def open(self, digest: str) -> BinaryIO:
         if digest.startswith(LINKED):

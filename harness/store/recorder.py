@@ -4,13 +4,13 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.git import git_directories
-from harness.store.baseline import Baseline, Owner
-from harness.store.history import History, sweep_other_workspaces
+from harness.store.baseline import Baseline, Owner, nobody
+from harness.store.history import History, Step, sweep_other_workspaces
 from harness.store.ignored import ancestors
 from harness.tree import Cursor, Tree
 
@@ -29,17 +29,14 @@ class Recorder:
         self._complete = False
         self._lock = threading.RLock()
 
-    def catch_up(self, paths: set[str] | None = None, task: int | None = None) -> None:
-        """Takes in the changes to `paths`, or to anything. They are `task`'s, if that is given."""
+    def catch_up(self, task: int | None = None) -> None:
+        """Takes in every change. They are `task`'s, if that is given."""
         with self._lock:
-            owner: Owner = (lambda path: task) if task else self._unfinished_call()
-            if paths is not None:
-                self.baseline.update(paths, owner, by_agent=True)
-                return
             for prefix, cursor in (self._cursors or self._start()).items():
                 changes = cursor.changes()
                 self._pending |= {prefix + path for path in changes} if prefix else changes
             if self._pending or not self._complete:
+                owner: Owner = (lambda path: task) if task else self._unfinished_call()
                 self.baseline.update(self._pending, owner, complete=not self._complete, by_agent=bool(task))
             if not self._complete:
                 sql = "UPDATE tasks SET running_until = NULL WHERE running_until < ?"
@@ -47,15 +44,31 @@ class Recorder:
             self._pending, self._complete = set(), True
 
     @contextmanager
-    def recording(self, task: int, paths: set[str] | None) -> Iterator[None]:
-        """Changes made inside to `paths`, or to anything, are `task`'s."""
-        self.catch_up(paths)
+    def recording(self, task: int) -> Iterator[None]:
+        """Whatever changes inside is `task`'s."""
+        self.catch_up()
         try:
-            with self._heartbeat(task) if paths is None else nullcontext():
+            with self._heartbeat(task):
                 yield
         finally:
-            self.catch_up(paths, task)
-            self._database.query("UPDATE tasks SET running_until = NULL WHERE id = ? AND running_until", task)
+            self.catch_up(task)
+            self._database.query("UPDATE tasks SET running_until = NULL WHERE id = ?", task)
+
+    @contextmanager
+    def recording_only(self, task: int, paths: set[str]) -> Iterator[None]:
+        """Looks at nothing but `paths`, so it need not wait for the rest of the baseline."""
+        self.baseline.update(paths, self._unfinished_call(), by_agent=True)
+        before = {path: self.baseline.state(path) for path in paths}
+        try:
+            yield
+        finally:
+            # Another thread or run may take in the change first, so it is read off the states.
+            self.baseline.update(paths, nobody, by_agent=True)
+            with self._database.transaction():
+                for path in sorted(paths):
+                    if (after := self.baseline.state(path)) != before[path]:
+                        size = self.baseline.stored_bytes(path)
+                        self._history.add_change(task, os.fsencode(path), Step(before[path], after), size)
 
     @contextmanager
     def _heartbeat(self, task: int) -> Iterator[None]:
@@ -81,8 +94,12 @@ class Recorder:
             heart.join()
 
     def close(self) -> None:
-        if self._git_tree:
-            self._git_tree.close()
+        """Also stops a catch-up that another thread is in."""
+        self.baseline.stopping = True
+        with self._lock:
+            self.baseline.stopping = False
+            if self._git_tree:
+                self._git_tree.close()
 
     def _start(self) -> dict[str, Cursor]:
         self._history.prune()

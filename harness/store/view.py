@@ -96,13 +96,15 @@ class View:
             reading = os.open(source, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         except OSError:
             return
-        with open(reading, "rb", buffering=0) as file, open(copy, "xb") as target:
-            while chunk := file.read(min(MIB, status.st_size + 1)):
-                target.write(chunk)
+        with open(reading, "rb", buffering=0) as file, open(copy, "xb", buffering=4096) as target:
+            left = status.st_size
+            while left > 0 and (chunk := file.read(min(MIB, left))):
+                left -= target.write(chunk)
                 if remember:
                     self._originals.write(chunk)
-        os.chmod(copy, stat.S_IMODE(status.st_mode))
-        os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
+            target.flush()
+            os.chmod(target.fileno(), stat.S_IMODE(status.st_mode))
+            os.utime(target.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
         # Two names of one file stay so, or the second name of a denied file could be read.
         if (
             status.st_nlink > 1

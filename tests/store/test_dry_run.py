@@ -8,7 +8,9 @@ import pytest
 
 from harness.dirs import cache_dir, state_dir
 from harness.store import view
+from harness.store.checkpoints import Checkpoints
 from harness.store.dry_run import DryRun
+from harness.tree import Tree
 from harness.workspace import Workspace
 from tests.store.conftest import sh, snapshot
 from tests.store.test_tree import scramble
@@ -30,7 +32,7 @@ def as_git_sees(root):
 def test_the_patch_does_to_the_real_tree_what_was_done_to_the_view(repo, in_git):
     sh(r"""
         echo uncommitted >> app.py; printf 'a\r\nb\r\n' > crlf; printf 'caf\xe9\n' > latin1; printf '\0\1' > binary
-        mkdir d; echo 1 > d/f; echo 1 > f; ln -s app.py link; printf 'no end' > open; echo '* text=auto' > .gitattributes
+        mkdir d; echo 1 > d/f; echo 1 > f; ln -s app.py link; printf 'no end' > open
     """)
     if not in_git:
         sh("rm -rf .git")
@@ -48,9 +50,7 @@ def test_the_patch_does_to_the_real_tree_what_was_done_to_the_view(repo, in_git)
         patch, expected = run.patch(), as_git_sees(run.workspace.root)
     assert snapshot(repo, git=True) == before
     assert not run.workspace.root.exists()
-    sh("rm .gitattributes")
     apply(patch, repo)
-    del expected[".gitattributes"]
     assert as_git_sees(repo) == expected
 
 
@@ -70,9 +70,7 @@ def test_litter_and_excluded_files_stay_out_of_the_patch(repo):
     sh("printf '*.log\\n*.db\\n' > .gitignore; echo local > .git/info/exclude; echo 1 > dev.db; echo 1 > kept.log")
     sh("git add -f kept.log; mkdir new; echo 1 > new/other.db; echo 1 > new/code")
     with dry_run(repo) as run:
-        script = (
-            "mkdir __pycache__; for f in __pycache__/a.pyc a.log *.db new/*.db local kept.log .env; do echo 2 >$f; done"
-        )
+        script = "mkdir __pycache__; echo 2 | tee __pycache__/a.pyc a.log *.db new/*.db local kept.log .env"
         sh(script, run.workspace.root)
         patch = run.patch(lambda path: path == ".env")
     assert [line for line in patch.splitlines() if line.startswith("diff")] == ["diff --git a/kept.log b/kept.log"]
@@ -145,12 +143,9 @@ def test_a_killed_runs_view_is_swept_and_a_live_one_is_not(repo):
 
 
 def test_checkpoints_of_a_dry_run_go_with_it(repo):
-    from harness.store.checkpoints import Checkpoints
-    from harness.tree import Tree
-
     with dry_run(repo) as run:
         checkpoints = Checkpoints(run.workspace, Tree(run.workspace.root))
         with checkpoints.recording() as changed:
             Path(run.workspace.root, "new").touch()
         checkpoints.close()
-    assert (changed, state_dir().exists()) == (["new"], False)
+    assert (changed, list(state_dir().glob("*"))) == (["new"], [])

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import closing
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -89,7 +90,7 @@ def test_continuing_picks_this_workspaces_last_real_conversation(sessions, works
 def test_a_prefix_must_name_one_session(sessions, workspace):
     ids = sorted(converse(sessions, workspace, "hello").id for _ in range(17))
     assert sessions.open(f" {ids[0][:9].upper()} ").id == ids[0]
-    shared = next(a[0] for a, b in zip(ids, ids[1:], strict=False) if a[0] == b[0])
+    shared = next(a[0] for a, b in pairwise(ids) if a[0] == b[0])
     for prefix in (shared, "", "%"):
         with pytest.raises(UsageError):
             sessions.open(prefix)

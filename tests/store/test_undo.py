@@ -87,8 +87,12 @@ def test_edits_made_between_and_after_the_calls_are_kept(agent):
 
 @pytest.mark.parametrize(
     ("agents", "users"),
-    [("echo agent > app.py", "echo user > app.py"), ("echo agent > new", "echo user > new")]
-    + [("rm app.py", "echo user > app.py"), ("echo agent > app.py", "rm app.py")],
+    [
+        ("echo agent > app.py", "echo user > app.py"),
+        ("echo agent > new", "echo user > new"),
+        ("rm app.py", "echo user > app.py"),
+        ("echo agent > app.py", "rm app.py"),
+    ],
 )
 def test_a_conflict_is_shown_and_not_overwritten(agent, agents, users):
     agent.task(agents)
