@@ -20,6 +20,7 @@ _SETTINGS = (
     "gpg.program=false",
     "gpg.x509.program=false",
     "gpg.ssh.program=false",
+    "safe.directory=*",  # another owner's repository is a danger only through what it would run
     "gc.auto=0",
     "maintenance.auto=false",
 )
@@ -35,25 +36,37 @@ _FLAGS = {
     **dict.fromkeys(("diff-tree", "log", "show", "blame"), _NO_DRIVERS),
     "status": (_NO_SUBMODULES,),
 }
-_NEVER_FILTER = {"config", "rev-parse", "rev-list", "for-each-ref", "ls-tree", "merge-base", "merge-file", "init"}
+_NEVER_FILTER = {
+    "config",
+    "rev-parse",
+    "rev-list",
+    "for-each-ref",
+    "ls-tree",
+    "merge-base",
+    "fast-import",
+    "check-ignore",
+}
 
 
 def git(
     root: Path, *args: str, input: bytes | None = None, env: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[bytes]:
     """Run `git ARGS` in `root`. A failure is the caller's to judge; only a missing git raises."""
-    name = next((arg for arg in args if not arg.startswith("-") and "=" not in arg), "")
-    after_name = args.index(name) + 1 if name else len(args)
-    settings = [*_SETTINGS, *(() if name in _NEVER_FILTER else _drivers_off(root, env))]
+    at = 0
+    while at < len(args) - 1 and args[at].startswith("-"):
+        at += 2 if args[at] in ("-c", "-C") else 1
+    options, name, rest = args[:at], args[at], args[at + 1 :]
+    settings = [*_SETTINGS, *(() if name in _NEVER_FILTER else _drivers_off(root, options, env))]
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key in _INHERITED}
     return subprocess.run(
         [
             require_program("git", root),
             "--no-pager",
             *(word for setting in settings for word in ("-c", setting)),
-            *args[:after_name],
+            *options,
+            name,
             *_FLAGS.get(name, ()),
-            *args[after_name:],
+            *rest,
         ],
         cwd=root,
         input=input or b"",
@@ -80,9 +93,9 @@ def git_directories(root: Path) -> tuple[Path, Path] | None:
         return None
 
 
-def _drivers_off(root: Path, env: Mapping[str, str] | None) -> list[str]:
+def _drivers_off(root: Path, options: tuple[str, ...], env: Mapping[str, str] | None) -> list[str]:
     pattern = r"^(filter\..*\.(clean|smudge|process|required)|merge\..*\.driver|hook\..*\.command)$"
-    keys = fields(git(root, "config", "-z", "--name-only", "--get-regexp", pattern, env=env).stdout)
+    keys = fields(git(root, *options, "config", "-z", "--name-only", "--get-regexp", pattern, env=env).stdout)
     if odd := next((key for key in keys if "=" in key), None):
         raise HarnessError(f"The git setting {odd} names a program that cannot be turned off. Rename or remove it.")
     return [f"{key}=" for key in keys]

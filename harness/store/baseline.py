@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import stat
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -14,6 +15,7 @@ from harness.store import limits
 from harness.store.contents import LINKED, NOT_KEPT, object_name
 from harness.store.history import History, State, Step
 from harness.store.ignored import is_gits
+from harness.store.spelling import ignores_case
 from harness.tree import UNSETTLED, stamp
 
 # Past either, git's objects are linked and its index is believed. Below, copying is as quick and safer.
@@ -54,7 +56,9 @@ class _Round:
     not_kept: set[str] = field(default_factory=set)  # the digests of large files, which may have moved
     digests: dict[str, str] = field(default_factory=dict)  # what git's objects hold
     left_out: set[str] = field(default_factory=set)
+    replaced: int = 0  # the bytes held for the files that differ
     directories: dict[str, bool] = field(default_factory=dict)
+    listings: dict[str, set[str]] = field(default_factory=dict)
 
 
 class Baseline:
@@ -63,14 +67,11 @@ class Baseline:
     def __init__(self, root: Path, history: History) -> None:
         self._root, self._base = root, os.path.join(root, "")
         self._history, self._database, self._contents = history, history.database, history.contents
-        self._room: int | None = None
+        self.ignores_case = ignores_case(root)
         self.stopping = False
 
     def state(self, path: str) -> State:
         return self._rows([path])[path].state
-
-    def stored_bytes(self, path: str) -> int:
-        return self._rows([path])[path].bytes
 
     def below(self, directory: str) -> dict[str, State]:
         sql = "SELECT path, mode, digest FROM files WHERE path > ? AND path < ?"
@@ -91,23 +92,28 @@ class Baseline:
             return
         if len(round.files) > BULK_FILES or sum(round.files.values()) > BULK_BYTES:
             self._borrow_from_git(round)
-        if self._room is None or self._room < sum(round.files.values()):
-            self._room = limits.TOTAL_BYTES - int(self._database.query("SELECT total(bytes) FROM files")[0][0])
-        round.left_out = limits.too_large(self._root, round.files, self._room, spare_ignored=not by_agent)
+        round.left_out = limits.too_large(self._root, round.files, self._room(round), spare_ignored=not by_agent)
         for names in self._batches([*round.files, *round.digests, *round.others]):
             with self._database.transaction():
                 self._save(names, round, owner)
         self._history.collect_if_due()
 
-    def keep(self, paths: Collection[str]) -> None:
-        """Copies files whatever their size, so that an undo can be redone and undone again."""
-        for names in self._batches(paths):
+    def keep(self, paths: Iterable[str]) -> None:
+        """Copies those of `paths` that were too large to keep."""
+        for names in self._batches(path for path in paths if not self.state(path).kept):
             with self._database.transaction():
                 rows = self._rows(names)
                 self._save(names, _Round(), nobody)
                 for path, new in self._rows(names).items():
                     if new.identity == rows[path].identity:
                         self._history.rename_content(os.fsencode(path), rows[path].digest, new.digest)
+
+    def _room(self, round: _Round) -> int:
+        # Everyday changes are kept however full the store is.
+        if sum(round.files.values()) <= BULK_BYTES:
+            return BULK_BYTES
+        held = int(self._database.query("SELECT total(bytes) FROM files")[0][0]) - round.replaced
+        return max(BULK_BYTES, min(limits.TOTAL_BYTES - held, shutil.disk_usage(self._history.directory).free // 2))
 
     def _batches(self, paths: Iterable[str]) -> Iterator[list[str]]:
         ordered = sorted(paths)
@@ -135,7 +141,7 @@ class Baseline:
 
     def _status(self, path: str, round: _Round) -> os.stat_result | None:
         """None for what is missing, lies behind a link, or is a socket or the like."""
-        parent = path.rpartition("/")[0]
+        parent, _, name = path.rpartition("/")
         if parent and parent not in round.directories:
             above = self._status(parent, round)
             round.directories[parent] = above is not None and stat.S_ISDIR(above.st_mode)
@@ -143,9 +149,16 @@ class Baseline:
             return None
         try:
             status = os.lstat(self._absolute(path))
+            if self.ignores_case and path[0] != "/" and name not in self._listing(parent, round):
+                return None
         except (FileNotFoundError, NotADirectoryError):
             return None
         return status if stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK) else None
+
+    def _listing(self, directory: str, round: _Round) -> set[str]:
+        if directory not in round.listings:
+            round.listings[directory] = set(os.listdir(self._base + directory))
+        return round.listings[directory]
 
     def _absolute(self, path: str) -> str:
         return path if path[0] == "/" else self._base + path
@@ -164,6 +177,7 @@ class Baseline:
             round.files[path] = status.st_size
         else:
             round.others.append(path)
+        round.replaced += row.bytes
         if row.digest.startswith(NOT_KEPT):
             round.not_kept.add(row.digest)
 
@@ -197,7 +211,6 @@ class Baseline:
                 self._history.add_change(task, key, Step(old.state, new.state), max(old.bytes, new.bytes))
             if old.digest not in ("", new.digest):
                 garbage += BULK_BYTES if old.digest.endswith(".pack") else old.bytes + 100
-            self._room = self._room and self._room + old.bytes - new.bytes
         self._database.many("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", present)
         self._database.many("DELETE FROM files WHERE path = ?", gone)
         self._history.add_garbage(garbage)

@@ -10,9 +10,10 @@ from harness.dirs import private
 from harness.store import limits
 from harness.store.baseline import Stopped
 from harness.store.history import Changes, History, State, Task, history_directory
-from harness.store.ignored import ancestors, in_cache, is_gits
+from harness.store.ignored import DEPENDENCIES, ancestors, in_cache, is_gits
 from harness.store.recorder import Recorder
 from harness.store.report import CHANGED_SINCE, Report, report_of
+from harness.store.spelling import listed_spelling
 from harness.tree import Tree
 from harness.workspace import Workspace
 
@@ -45,6 +46,7 @@ class Checkpoints:
         """Around a call that may change `paths`, or anything. On exit, the list holds the files that it changed."""
         if not self._history.is_open(self._task):
             self._task = self._history.add_task(*self._label)
+            self._history.prune()
         changed: list[str] = []
         mark = self._history.last_change()
         recorder, task = self._recorder, self._task
@@ -65,7 +67,8 @@ class Checkpoints:
 
         for task in self._history.tasks(undone=False):
             changes = self._history.changes(task.id)
-            ends = {path: (steps[0].before, steps[-1].after) for path, steps in changes.items() if _is_work(path)}
+            shown = (path for path in changes if _is_work(path) and DEPENDENCIES.isdisjoint(path.split("/")))
+            ends = {path: (changes[path][0].before, changes[path][-1].after) for path in shown}
             if ends:
                 with self._history.database.transaction():
                     self._history.contents.fetch(state.digest for pair in ends.values() for state in pair)
@@ -91,6 +94,8 @@ class Checkpoints:
         """Those of `paths` that are in the workspace, and the directories that may be made for them."""
         absolute = (self._root / os.path.normpath(path) for path in paths)
         relative = [str(path.relative_to(self._root)) for path in absolute if self._root in path.parents]
+        if self._baseline.ignores_case:
+            relative = [listed_spelling(self._root, path) for path in relative]
         return {name for path in relative for name in (path, *ancestors(path))}
 
     def _version(self, state: State, hidden: bool) -> "Version | None":
@@ -140,8 +145,7 @@ class Checkpoints:
         self._baseline.keep(plan.large_files_replaced())
         with self._recorder.recording(self._history.add_task(task.session, verb, reverses=task.id)):
             failures = Restorer(self._root, plan).run()
-        written = (path for path, target in plan.targets.items() if target.kept and path not in failures)
-        self._baseline.keep([path for path in written if not self._baseline.state(path).kept])
+        self._baseline.keep(path for path, target in plan.targets.items() if target.kept and path not in failures)
         self._history.set_undone(task.id, verb == "undo")
         for path, wanted in plan.conflicts.items():
             if wanted.digest and wanted.kept:
@@ -154,4 +158,4 @@ class Checkpoints:
 
 
 def _is_work(path: str) -> bool:
-    return not (is_gits(path) or in_cache(path))
+    return not (is_gits(path + "/") or in_cache(path))

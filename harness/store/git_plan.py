@@ -54,7 +54,7 @@ class _GitDirectory:
                 if name == "index" and self._staged(self._now(name)) == self._staged(step.after):
                     self._plan.aim(f"{self._path}/{name}", step.before)
                 elif step.before.mode or not (name.startswith("objects") or step.after.is_directory):
-                    self._plan.take_back(f"{self._path}/{name}", [step], merge=False)
+                    self._plan.take_back(f"{self._path}/{name}", [step], as_text=False)
         else:
             self._restore_files()
             self._restore_refs()
@@ -107,7 +107,7 @@ class _GitDirectory:
                 if self._now(name) == after and not (grew and after.mode):
                     self._plan.aim(f"{self._path}/{name}", before)
             else:
-                self._plan.take_back(f"{self._path}/{name}", [Step(before, after)], merge=name == "config")
+                self._plan.take_back(f"{self._path}/{name}", [Step(before, after)], as_text=name == "config")
 
     def _read_refs(self, when: Callable[[str], State]) -> dict[str, str]:
         packed = re.findall(r"(?m)^([0-9a-f]{40,}) (.+)$", self._text(when("packed-refs")))

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.dirs import state_dir
+from harness.dirs import private, state_dir
 from harness.store.contents import NOT_KEPT, Contents
 from harness.store.database import Database
 from harness.store.limits import MIB, TOTAL_BYTES
@@ -154,6 +154,7 @@ class History:
                     freed += size or 0
             self.add_garbage(freed)
         self.collect_if_due()
+        _sweep_other_workspaces(self.directory)
 
     def add_garbage(self, size: int) -> None:
         if size:
@@ -187,9 +188,9 @@ def forget_sessions(workspace_key: str, sessions: Iterable[str]) -> None:
             history.collect()
 
 
-def sweep_other_workspaces(in_use: Path) -> None:
+def _sweep_other_workspaces(in_use: Path) -> None:
     """Removes the checkpoints of workspaces that have not been worked in for as long as tasks are kept."""
-    os.utime(in_use)
+    private(in_use).touch()
     for directory in history_directory("").glob("*"):
         with suppress(OSError):
             if time.time() - directory.stat().st_mtime > KEPT_SECONDS:

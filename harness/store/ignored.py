@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from harness.dirs import cache_dir, data_dir, state_dir
 from harness.git import fields, git, git_directories
 from harness.tree import in_git_directory
 
@@ -24,6 +25,12 @@ def is_gits(path: str) -> bool:
 
 def holds_dependencies(directory: Path) -> bool:
     return directory.name in DEPENDENCIES or os.path.isfile(directory / "pyvenv.cfg")
+
+
+def own_directories(root: Path) -> tuple[str, ...]:
+    """Harness's own directories, each ending in a slash, if the workspace is wide enough to hold them."""
+    places = (directory().resolve() for directory in (state_dir, cache_dir, data_dir))
+    return tuple(f"{place.relative_to(root)}/" for place in places if place.is_relative_to(root))
 
 
 def ancestors(path: str) -> Iterator[str]:

@@ -5,11 +5,11 @@ import stat
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.git import git
 from harness.store.baseline import Baseline
 from harness.store.history import History, State, Step
-from harness.store.ignored import in_cache, scratch_repository
+from harness.store.ignored import in_cache
 from harness.store.limits import TOTAL_BYTES
+from harness.store.merge import merge
 
 
 @dataclass
@@ -28,13 +28,13 @@ class Plan:
         if target != (now := self.baseline.state(path)):
             self.found[path], self.targets[path] = now, target
 
-    def take_back(self, path: str, steps: list[Step], *, merge: bool = True) -> None:
+    def take_back(self, path: str, steps: list[Step], *, as_text: bool = True) -> None:
         state = self.baseline.state(path)
         if state == steps[0].before:
             return
         for step in reversed(steps):
             earlier = _without(step, state)
-            if earlier is None and merge and (earlier := self._merge(step, state)):
+            if earlier is None and as_text and (earlier := self._merge(step, state)):
                 self.merged.add(path)
             if earlier is None:
                 if not in_cache(path):
@@ -75,14 +75,11 @@ class Plan:
         return [path for path, was in self.found.items() if not (was.kept or path in moved) and self.targets[path].kept]
 
     def _merge(self, step: Step, now: State) -> State | None:
-        versions = now, step.after, step.before
+        versions = step.after, now, step.before
         if not all(stat.S_ISREG(version.mode) and version.kept for version in versions):
             return None
-        with scratch_repository() as scratch:
-            for number, version in enumerate(versions):
-                (scratch / str(number)).write_bytes(self.read(version))
-            done = git(scratch, "merge-file", "--stdout", "0", "1", "2")
-        return None if done.returncode else self.store(done.stdout, _mode_without(step, now))
+        merged = merge(*map(self.read, versions))
+        return None if merged is None else self.store(merged, _mode_without(step, now))
 
 
 def _mode_without(step: Step, now: State) -> int:

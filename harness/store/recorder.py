@@ -9,9 +9,9 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.git import git_directories
-from harness.store.baseline import Baseline, Owner, nobody
-from harness.store.history import History, Step, sweep_other_workspaces
-from harness.store.ignored import ancestors
+from harness.store.baseline import Baseline, Owner
+from harness.store.history import History, Step
+from harness.store.ignored import ancestors, own_directories
 from harness.tree import Cursor, Tree
 
 _BEAT_S = 0.1
@@ -27,20 +27,22 @@ class Recorder:
         self._git_tree: Tree | None = None
         self._pending: set[str] = set()
         self._complete = False
+        self._own = own_directories(tree.root)
         self._lock = threading.RLock()
 
     def catch_up(self, task: int | None = None) -> None:
         """Takes in every change. They are `task`'s, if that is given."""
         with self._lock:
+            started = time.time_ns()
             for prefix, cursor in (self._cursors or self._start()).items():
                 changes = cursor.changes()
-                self._pending |= {prefix + path for path in changes} if prefix else changes
+                if prefix or self._own:
+                    changes = {prefix + path for path in changes if not f"{prefix}{path}/".startswith(self._own)}
+                self._pending |= changes
             if self._pending or not self._complete:
                 owner: Owner = (lambda path: task) if task else self._unfinished_call()
                 self.baseline.update(self._pending, owner, complete=not self._complete, by_agent=bool(task))
-            if not self._complete:
-                sql = "UPDATE tasks SET running_until = NULL WHERE running_until < ?"
-                self._database.query(sql, time.time_ns() - 5 * _BEAT_LASTS_NS)
+                self._database.query("UPDATE tasks SET running_until = NULL WHERE running_until < ?", started)
             self._pending, self._complete = set(), True
 
     @contextmanager
@@ -58,17 +60,21 @@ class Recorder:
     def recording_only(self, task: int, paths: set[str]) -> Iterator[None]:
         """Looks at nothing but `paths`, so it need not wait for the rest of the baseline."""
         self.baseline.update(paths, self._unfinished_call(), by_agent=True)
+        self.baseline.keep(paths)
         before = {path: self.baseline.state(path) for path in paths}
+
+        def owner(path: str) -> int:
+            del before[path]
+            return task
+
         try:
             yield
         finally:
-            # Another thread or run may take in the change first, so it is read off the states.
-            self.baseline.update(paths, nobody, by_agent=True)
-            with self._database.transaction():
-                for path in sorted(paths):
-                    if (after := self.baseline.state(path)) != before[path]:
-                        size = self.baseline.stored_bytes(path)
-                        self._history.add_change(task, os.fsencode(path), Step(before[path], after), size)
+            self.baseline.update(paths, owner, by_agent=True)
+            for path, was in before.items():
+                if (now := self.baseline.state(path)) != was:  # another thread or run took the change in first
+                    with self._database.transaction():
+                        self._history.add_change(task, os.fsencode(path), Step(was, now), 0)
 
     @contextmanager
     def _heartbeat(self, task: int) -> Iterator[None]:
@@ -102,8 +108,6 @@ class Recorder:
                 self._git_tree.close()
 
     def _start(self) -> dict[str, Cursor]:
-        self._history.prune()
-        sweep_other_workspaces(self._history.directory)
         self._cursors = {"": self._tree.cursor(everything=True)}
         # A linked worktree or a submodule keeps its refs and objects elsewhere, and commands can change them.
         found = git_directories(self._tree.root)

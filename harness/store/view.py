@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from harness.git import git, git_directories
-from harness.store.ignored import CACHES, holds_dependencies, ignored_paths
+from harness.store.ignored import CACHES, holds_dependencies, ignored_paths, own_directories
 from harness.store.limits import MIB
 
 BORROW_FILES = 2000
@@ -40,6 +40,7 @@ class View:
         self.ignored: set[str] = set()
         self.borrowed: list[str] = []
         self._first_names: dict[tuple[int, int], str] = {}
+        self._left_out = own_directories(origin)
         found = git_directories(origin)
         self._own_places = [origin, *(found or ())]
 
@@ -60,7 +61,7 @@ class View:
             self.ignored.update(directory + path for path in ignored_paths(here))
         for entry in entries:
             path = directory + entry.name
-            if entry.name != ".git":
+            if entry.name != ".git" and path + "/" not in self._left_out:
                 self._copy_entry(entry, path, ignored or path in self.ignored)
 
     def _copy_entry(self, entry: os.DirEntry[str], path: str, ignored: bool) -> None:

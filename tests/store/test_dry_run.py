@@ -87,7 +87,8 @@ def test_dependencies_and_large_ignored_paths_are_borrowed(repo, monkeypatch):
     monkeypatch.setattr(view, "BORROW_FILES", 3)
     monkeypatch.setattr(view, "BORROW_BYTES", 1000)
     sh("""
-        mkdir -p web/node_modules/x env target small; touch web/{a,node_modules/x/y} env/pyvenv.cfg target/{1..5} small/a
+        mkdir -p web/node_modules/x env target small
+        touch {web,small}/a web/node_modules/x/y env/pyvenv.cfg target/{1..5}
         printf 'env\\ntarget\\nsmall\\n*.bin\\n' > .gitignore; head -c 2000 /dev/zero | tee model.bin > tracked
     """)
     with dry_run(repo) as run:

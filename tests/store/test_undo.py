@@ -9,6 +9,7 @@ import pytest
 
 from harness.dirs import state_dir
 from harness.store import history, limits
+from harness.store.merge import merge
 from tests.store.conftest import sh, snapshot
 from tests.store.test_tree import scramble
 
@@ -104,6 +105,23 @@ def test_a_conflict_is_shown_and_not_overwritten(agent, agents, users):
     assert f"conflict {users.split()[-1]}" in report.describe()
 
 
+@pytest.mark.parametrize(
+    ("base", "ours", "theirs", "merged"),
+    [
+        (b"new\n", b"new\nmine\n", b"old\n", b"old\nmine\n"),
+        (b"a\r\nb\r\n", b"A\r\nb\r\n", b"a\r\nB\r\n", b"A\r\nB\r\n"),
+        (b"a\nadded\n", b"a\nmine\nadded\n", b"a\n", b"a\nmine\n"),
+        (b"a\nb\nc\n", b"A\nb\nC\n", b"A\nb\nc\n", b"A\nb\nC\n"),
+        (b"a\nb\n", b"a\nmine\nb\n", b"A\nB\n", None),
+        (b"a\n", b"a\nmine\n", b"a\ntheirs\n", None),
+        (b"a\n", b"a\nmine\n", b"no end", None),
+        (b"\0\na\nb\n", b"\0\nA\nb\n", b"\0\na\nB\n", None),
+    ],
+)
+def test_merge(base, ours, theirs, merged):
+    assert merge(base, ours, theirs) == merge(base, theirs, ours) == merged
+
+
 def test_a_conflict_names_a_copy_of_the_earlier_version(agent):
     agent.task("echo agent > app.py")
     sh("echo user > app.py")
@@ -185,10 +203,25 @@ class TestTooLarge:
             assert act().complete
             assert snapshot(".") == expected
 
+    def test_a_file_tools_edit_is_always_covered(self, agent, repo, monkeypatch):
+        monkeypatch.setattr(history, "_GARBAGE_BYTES", 0)
+        before = snapshot(".")
+        assert agent.checkpoints.too_large() == ["big.bin"]
+        agent.call("echo > big.bin", [repo / "big.bin"])
+        assert agent.undo().complete
+        assert snapshot(".") == before
+
     def test_the_only_copy_left_is_not_removed(self, agent):
         agent.task("cp big.bin copy.bin; rm big.bin")
         assert agent.undo().lost == ["big.bin", "copy.bin"]
         assert os.path.exists("copy.bin")
+
+
+def test_our_own_state_is_no_part_of_a_workspace_that_holds_it(home, agent_in):
+    agent = agent_in(home)
+    agent.task("true")
+    assert agent.task("echo > new") == ["new"]
+    assert agent.undo().removed == ["new"]
 
 
 def test_disk_use_is_bounded(repo, agent_in, monkeypatch):
