@@ -50,13 +50,18 @@ class Enclosure:
     def warm_up(self, *, checkpoints: bool) -> None:
         """While the model reads the prompt, do what the first call would otherwise wait for."""
 
+        # A fault is suppressed here, since the first call meets it too, and reports it.
         def work() -> None:
-            with suppress(HarnessError, OSError):  # The first call meets the same fault, and reports it.
+            with suppress(HarnessError, OSError):
                 if self._history is None:
                     self._history = committed_versions(self.workspace, self.policy)
                 self.sandbox.prepare()
-                if checkpoints:
-                    self.checkpoints.prepare()
+                if checkpoints:  # Seconds in a large tree. Only a call that changes files waits for it.
+                    threading.Thread(target=take_baseline, args=[self.checkpoints], daemon=True).start()
+
+        def take_baseline(checkpoints: "Checkpoints") -> None:
+            with suppress(HarnessError, OSError):
+                checkpoints.prepare()
 
         self.settle()
         self._warm_up = threading.Timer(_HEAD_START, work)

@@ -191,14 +191,14 @@ class Gate:
         )
         if escapes or call.access.outside or not call.tool.runs_in_dry_run:
             return f"Not run: this is a dry run, and it would have an effect outside the workspace. {NO_OTHER_ROUTE}"
-        uncontained = call.tool.name == "bash" and not self.sandbox.confined
-        if uncontained and self.policy.decide(call.effects, Mode.PLAN, False).decision != Decision.ALLOW:
+        if call.tool.name == "bash" and not (self.sandbox.confined or self._only_reads(call)):
             return f"Not run: this is a dry run with no sandbox, so only read-only commands run. {NO_OTHER_ROUTE}"
         return ""
 
     def _run(self, call: _Call, context: ToolContext) -> ToolResult:
         changed: Sequence[str] = ()
-        may_change = call.tool.changes_files and not (self.mode == Mode.PLAN and self.sandbox.confined)
+        # What changes during a `sleep` is the user's work, not the agent's.
+        may_change = call.tool.changes_files and not self._only_reads(call)
         try:
             with (
                 self.enclosure.recording([*call.opened.values()] or None) if may_change else nullcontext(()) as changed
@@ -207,6 +207,9 @@ class Gate:
         finally:
             self.record.changed = list(dict.fromkeys([*self.record.changed, *changed]))
             self.has_changed_files |= bool(changed)
+
+    def _only_reads(self, call: _Call) -> bool:
+        return self.policy.decide(call.effects, Mode.PLAN, self.sandbox.confined).decision == Decision.ALLOW
 
     def _find(self, name: str) -> Tool:
         if name not in self._tools:

@@ -1,5 +1,6 @@
 """The entry point: loads the one command that was asked for, and turns failures into a line."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -57,6 +58,8 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> "typer.Typer":
 def main() -> None:
     first = sys.argv[1] if len(sys.argv) > 1 else ""
     wanted = (first,) if first in COMMANDS else () if first == "--version" else COMMANDS
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app(wanted)(prog_name="harness")
     except KeyboardInterrupt:
