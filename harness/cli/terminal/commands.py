@@ -5,11 +5,13 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
+from harness.agent.history import calls_of
 from harness.cli.terminal import permissions, words
 from harness.cli.terminal.plain import View
 from harness.effects import Mode
 from harness.errors import HarnessError, UsageError
 from harness.events import Json, Notice
+from harness.model.base import compact_json
 from harness.session import Session
 from harness.store.memory import Memory
 
@@ -88,21 +90,19 @@ class Commands:
         return ""
 
     def undo(self) -> str:
-        return self._session.checkpoints.undo().describe(self._is_secret)
+        return self._session.checkpoints.undo().describe()
 
     def redo(self) -> str:
-        return self._session.checkpoints.redo().describe(self._is_secret)
+        return self._session.checkpoints.redo().describe()
 
     def _is_secret(self, path: str) -> bool:
         gate = self._session.gate
         return gate.policy.read_denied(str(gate.workspace.root / path)) is not None
 
     def compact(self) -> str:
-        before = _size(self._session)
         self._session.compact()
         self._session.warm()
-        after = _size(self._session)
-        return f"Compacted from {before:,} to {after:,} characters." if after < before else "There is nothing to drop."
+        return ""
 
     def memory(self, argument: str) -> str:
         verb, _, rest = argument.partition(" ")
@@ -130,16 +130,12 @@ class Commands:
         return "\n".join(filter(None, map(_history_entry, self._session.messages))) or "Nothing has been said yet."
 
 
-def _size(session: Session) -> int:
-    return sum(len(str(message)) for message in session.messages)
-
-
 def _history_entry(message: Json) -> str:
-    content = str(message.get("content") or "").strip()
-    if message["role"] == "tool":
+    content = str(message.get("task", message["content"])).strip()
+    if message["role"] != "assistant" and "task" not in message:
         return f"         → {words.one_line(content, 55)}"
-    calls = [call["function"] for call in message.get("tool_calls") or ()]
-    lines = [*content.splitlines(), *(words.one_line(f"{call['name']} {call['arguments']}", 70) for call in calls)]
+    calls = (f"{call.name} {compact_json(call.arguments)}" for call in calls_of(message))
+    lines = [*content.splitlines(), *(words.one_line(call, 72) for call in calls)]
     speaker = "you" if message["role"] == "user" else "model"
     return "\n".join(f"{'' if index else speaker:6} {line}" for index, line in enumerate(lines))
 

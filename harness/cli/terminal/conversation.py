@@ -14,7 +14,7 @@ def converse(messages: Iterator[str], commands: Commands, run: Callable[[str], E
     """Returns the exit code of the last task that did not end well."""
     code = 0
     for message in map(str.strip, messages):
-        if "\n" not in message and (found := _COMMAND.match(message)):
+        if found := _COMMAND.match(message):
             if not commands.run(found[0].lower(), message[found.end() :].strip()):
                 break
         elif message:
@@ -24,10 +24,9 @@ def converse(messages: Iterator[str], commands: Commands, run: Callable[[str], E
     return code
 
 
-def split_piped(text: str) -> Iterator[str]:
+def is_script(text: str) -> bool:
     """Piped text is one task, unless a line such as /quit shows it to be a conversation, one message a line."""
-    lines = [line.strip() for line in text.split("\n")]
-    return iter(lines if any(line in COMMANDS and COMMANDS[line].piped for line in lines) else [text])
+    return any(line in COMMANDS and COMMANDS[line].piped for line in map(str.strip, text.split("\n")))
 
 
 def typed_lines(status: Callable[[], str]) -> Iterator[str]:

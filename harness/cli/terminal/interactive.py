@@ -15,7 +15,7 @@ from harness.events import End
 from harness.session import Session
 from harness.text import printable
 
-_CARRY_OUT = "Plan mode is over: you may now edit files and run commands. Carry out your plan."
+_CARRY_OUT = "Carry out the plan."
 
 
 class Terminal:

@@ -82,9 +82,11 @@ def _piped(prompt: str | None, request: Request, stack: ExitStack, relay: Relay,
     if prompt is not None and task:
         return session.run(task).exit_code
     from harness.cli.terminal.commands import Commands
-    from harness.cli.terminal.conversation import converse, split_piped, typed_lines
+    from harness.cli.terminal.conversation import converse, is_script, typed_lines
 
-    messages = split_piped(task) if task else typed_lines(lambda: "")
+    if task and not is_script(task):
+        return session.run(task).exit_code
+    messages = iter(task.split("\n")) if task else typed_lines(lambda: "")
     return converse(messages, Commands(session, view, typed=not task), session.run, lambda: relay.terminated)
 
 

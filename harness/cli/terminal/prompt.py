@@ -62,17 +62,20 @@ class Completions(Completer):
                     yield Completion(name, -len(before), display_meta=command.summary)
         elif found := re.fullmatch(r"/mode +(\S*)", before):
             yield from (Completion(mode, -len(found[1])) for mode in map(str, Mode) if mode.startswith(found[1]))
-        elif found := re.search(r"(?<!\S)@(\S*)\Z", before[-4096:]):
-            yield from self._paths(*os.path.split(found[1]))
+        elif found := re.search(r"(?<!\S)@((?:\\ |\S)*)\Z", before[-4096:]):
+            yield from self._paths(found[1])
 
-    def _paths(self, directory: str, start: str) -> Iterator[Completion]:
+    def _paths(self, typed: str) -> Iterator[Completion]:
+        directory, start = os.path.split(typed.replace("\\ ", " "))
         gate = self._session.gate
         with suppress(OSError), os.scandir(gate.workspace.absolute(directory)) as entries:
             hidden = () if start.startswith(".") else "."
             found = [e for e in entries if e.name.lower().startswith(start.lower()) and not e.name.startswith(hidden)]
             for entry in sorted(found, key=lambda entry: entry.name)[:_MOST_COMPLETIONS]:
                 if entry.name.isprintable() and not gate.policy.read_denied(entry.path, entry.is_dir()):
-                    yield Completion(entry.name + "/" * entry.is_dir(), -len(start))
+                    yield Completion(
+                        entry.name.replace(" ", "\\ ") + "/" * entry.is_dir(), -len(os.path.basename(typed))
+                    )
 
 
 class Editor:

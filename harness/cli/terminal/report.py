@@ -7,7 +7,7 @@ import re
 from typing import TextIO
 
 from harness.cli.terminal import words
-from harness.events import Answered, Decided, End, Event, Start
+from harness.events import Answered, Decided, End, Event, Result, Start
 from harness.text import clip, printable
 
 # GitHub drops a summary that is over 1 MiB.
@@ -21,6 +21,7 @@ class MarkdownReport:
         self._start: Start | None = None
         self._calls: list[Decided] = []
         self._answers: dict[int, Answered] = {}
+        self._outcomes: dict[int, str] = {}
 
     def __call__(self, event: Event) -> None:
         match event:
@@ -30,10 +31,12 @@ class MarkdownReport:
                 self._calls.append(event)
             case Answered():
                 self._answers[event.call] = event
+            case Result():
+                self._outcomes[event.call] = "ok" if event.ok else _code(event.text.rstrip().rpartition("\n")[2])
             case End():
                 self._file.write("\n\n".join(self._sections(event)) + "\n\n")
                 self._file.flush()
-                self._start, self._calls, self._answers = None, [], {}
+                self._start, self._calls = None, []
 
     def _sections(self, end: End) -> list[str]:
         sections = [f"## harness {'run' if end.patch is None else 'dry run'}", f"**{words.STATUS[end.status]}.**"]
@@ -52,12 +55,14 @@ class MarkdownReport:
         return sections
 
     def _table(self) -> str:
-        rows = ["| Tool | Input | Decision | Rule or reason |", "|---|---|---|---|"]
+        rows = ["| Tool | Input | Decision | Rule or reason | Outcome |", "|---|---|---|---|---|"]
         for call in self._calls[:_CALL_LIMIT]:
             answer = self._answers.get(call.call)
             decision = call.decision + ("" if answer is None else ", approved" if answer.approved else ", refused")
             why = words.grounds(call.rule, call.source, call.reason)
-            cells = _code(call.tool), _code(words.subject(call)), decision, _code(why)
+            refused = call.decision == "deny" or (answer and not answer.approved)
+            outcome = "not run" if refused else self._outcomes.get(call.call, "unfinished")
+            cells = _code(call.tool), _code(words.subject(call)), decision, _code(why), outcome
             rows.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
         if len(self._calls) > _CALL_LIMIT:
             rows.append(f"\nAnd {len(self._calls) - _CALL_LIMIT:,} more; `--json` lists them all.")

@@ -9,8 +9,8 @@ _LISTED = 8
 STATUS = {
     "done": "Done",
     "refused": "Done, but a call was refused",
-    "limit": "Stopped at a limit (--max-steps, --max-time)",
-    "loop": "Stopped, because the model kept repeating itself",
+    "limit": "Stopped at a limit",
+    "loop": "Stopped in a loop",
     "interrupted": "Interrupted",
     "error": "Failed",
 }
