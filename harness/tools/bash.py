@@ -16,7 +16,7 @@ _LONGEST_ARGUMENT = 130_000  # Linux takes 128 KiB
 
 class BashTool(Tool):
     name = "bash"
-    description = "Run a command"
+    description = "Run a shell command; timeout is in seconds"
     parameters = object_schema({"command": "string"}, {"timeout": "integer"})
     changes_files = True
     runs_in_dry_run = True

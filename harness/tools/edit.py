@@ -21,7 +21,7 @@ _NEAR = 4096
 
 class EditTool(ChangeTool):
     name = "edit"
-    description = "Replace old text with new"
+    description = "Replace exact old text in a file with new"
     parameters = object_schema(
         {"path": "string", "old": "string", "new": "string"}, {"hash": "string", "all": "boolean"}
     )

@@ -14,7 +14,7 @@ _MOST_NAMES = 500
 
 class GlobTool(PathTool):
     name = "glob"
-    description = "List files"
+    description = "List files by name, like *.py"
     parameters = object_schema({}, {"pattern": "string"})
     accepts = object_schema({}, {"pattern": "string", "path": "string"})
 

@@ -24,7 +24,7 @@ _LONGEST_PATTERN = 10_000
 
 class GrepTool(PathTool):
     name = "grep"
-    description = "Search files by regex"
+    description = "Search file contents by regex"
     parameters = object_schema({"pattern": "string"}, {"path": "string", "glob": "string"})
 
     def run(self, args: Json, context: ToolContext) -> ToolResult:

@@ -14,7 +14,7 @@ from harness.tools.pages import Seen, last_seen
 
 class WriteTool(ChangeTool):
     name = "write"
-    description = "Create a file"
+    description = "Create or overwrite a file"
     parameters = object_schema({"path": "string", "content": "string"})
     accepts = object_schema({"path": "string", "content": "string"}, {"hash": "string"})
 
