@@ -51,7 +51,10 @@ _NEVER_FILTER = {
 def git(
     root: Path, *args: str, input: bytes | None = None, env: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[bytes]:
-    """Run `git ARGS` in `root`. A failure is the caller's to judge; only a missing git raises."""
+    """Run `git ARGS` in `root`. A failure is the caller's to judge; only a missing git raises.
+
+    `root` is the real workspace, which git itself is never taken from. To work elsewhere, start ARGS with -C.
+    """
     at = 0
     while at < len(args) - 1 and args[at].startswith("-"):
         at += 2 if args[at] in ("-c", "-C") else 1

@@ -12,15 +12,19 @@ from typing import NamedTuple
 
 from harness.git import fields, git, git_directories
 from harness.store import limits
-from harness.store.contents import LINKED, NOT_KEPT, object_name
+from harness.store.contents import MIRRORED, NOT_KEPT, object_name
 from harness.store.history import History, State, Step
 from harness.store.ignored import is_gits
+from harness.store.locks import locked
 from harness.store.spelling import ignores_case
 from harness.tree import UNSETTLED, stamp
+from harness.workspace import Workspace
 
-# Past either, git's objects are linked and its index is believed. Below, copying is as quick and safer.
+# Past either, git's objects are mirrored and stand for the files that its index finds unchanged.
 BULK_FILES = 2000
 BULK_BYTES = 64 * limits.MIB
+COPIED_OBJECT_BYTES = 256 * limits.MIB
+_FILE_COST = 32 * 1024  # copying a small file takes as long as this many bytes
 _BATCH = 500
 
 Owner = Callable[[str], int | None]  # the task to blame for a change to a path
@@ -56,6 +60,7 @@ class _Round:
     not_kept: set[str] = field(default_factory=set)  # the digests of large files, which may have moved
     digests: dict[str, str] = field(default_factory=dict)  # what git's objects hold
     left_out: set[str] = field(default_factory=set)
+    touches_mirrored: bool = False
     replaced: int = 0  # the bytes held for the files that differ
     directories: dict[str, bool] = field(default_factory=dict)
     listings: dict[str, set[str]] = field(default_factory=dict)
@@ -64,10 +69,10 @@ class _Round:
 class Baseline:
     """Paths are relative to the root, or absolute for a git directory outside it."""
 
-    def __init__(self, root: Path, history: History) -> None:
-        self._root, self._base = root, os.path.join(root, "")
+    def __init__(self, workspace: Workspace, history: History) -> None:
+        self._workspace, self._base = workspace, os.path.join(workspace.root, "")
         self._history, self._database, self._contents = history, history.database, history.contents
-        self.ignores_case = ignores_case(root)
+        self.ignores_case = ignores_case(workspace.root)
         self.stopping = False
 
     def state(self, path: str) -> State:
@@ -90,12 +95,14 @@ class Baseline:
                 self._compare(path, row, round)
         if not (round.files or round.others):
             return
-        if len(round.files) > BULK_FILES or sum(round.files.values()) > BULK_BYTES:
-            self._borrow_from_git(round)
-        round.left_out = limits.too_large(self._root, round.files, self._room(round), spare_ignored=not by_agent)
-        for names in self._batches([*round.files, *round.digests, *round.others]):
-            with self._database.transaction():
-                self._save(names, round, owner)
+        with locked(self._history.directory, shared=True):  # objects are mirrored before any row names them
+            if round.touches_mirrored or len(round.files) > BULK_FILES or sum(round.files.values()) > BULK_BYTES:
+                self._borrow_from_git(round)
+            room = self._room(round)
+            round.left_out = limits.too_large(self._workspace, round.files, room, spare_ignored=not by_agent)
+            for names in self._batches([*round.files, *round.digests, *round.others]):
+                with self._database.transaction():
+                    self._save(names, round, owner)
         self._history.collect_if_due()
 
     def keep(self, paths: Iterable[str]) -> None:
@@ -136,7 +143,7 @@ class Baseline:
             self._go_on()
             last, rows = found[-1][0], {os.fsdecode(row[0]): _Row._make(row[1:]) for row in found}
             unseen.difference_update(rows)
-            yield {path: row for path, row in rows.items() if not (row.digest.startswith(LINKED) and path in present)}
+            yield {path: row for path, row in rows.items() if not (row.digest.startswith(MIRRORED) and path in present)}
         yield from (dict.fromkeys(names, _Row()) for names in self._batches(unseen))
 
     def _status(self, path: str, round: _Round) -> os.stat_result | None:
@@ -178,19 +185,23 @@ class Baseline:
         else:
             round.others.append(path)
         round.replaced += row.bytes
+        round.touches_mirrored |= row.digest.startswith(MIRRORED)
         if row.digest.startswith(NOT_KEPT):
             round.not_kept.add(row.digest)
 
     def _borrow_from_git(self, round: _Round) -> None:
         """Moves from the round's files to its digests what needs no copy."""
-        for path in list(filter(is_gits, round.files)):
+        objects = {path: name for path in filter(is_gits, round.files) if (name := object_name(path))}
+        # A copy also survives a write in place, which a link does not.
+        copy = sum(max(round.files[path], _FILE_COST) for path in objects) <= COPIED_OBJECT_BYTES
+        for path, name in objects.items():
             self._go_on()
-            if (name := object_name(path)) and self._contents.link_object(self._absolute(path), name):
-                round.digests[path] = LINKED + name
+            if self._contents.mirror_object(self._absolute(path), name, copy=copy):
+                round.digests[path] = MIRRORED + name
                 del round.files[path]
-        if len(round.files) < BULK_FILES // 10 or not git_directories(self._root):
+        if len(round.files) < BULK_FILES // 10 or self._workspace.origin or not git_directories(self._workspace.root):
             return
-        clean = _clean_in_index(self._root, round.files)
+        clean = _clean_in_index(self._workspace.root, round.files)
         for path, size in zip(list(clean), self._contents.sizes_in_git(clean.values()), strict=False):
             if size == round.files[path]:  # differs if git converts line ends
                 round.digests[path] = clean.pop(path)
@@ -223,7 +234,7 @@ class Baseline:
         marks, unkept = (stamp(status, now), identity), f"{NOT_KEPT}{identity}"
         digest = round.digests.get(path, "")
         # The index speaks only for a file that has not changed since before git was asked.
-        if digest.startswith(LINKED) or (digest and status.st_ctime_ns < round.started):
+        if digest.startswith(MIRRORED) or (digest and status.st_ctime_ns < round.started):
             return _Row(status.st_mode, digest, *marks)
         wanted = path not in round.left_out and unkept not in round.not_kept
         if wanted and (digest := self._copy(self._absolute(path), status)):

@@ -27,8 +27,8 @@ class Checkpoints:
         self._root = root = workspace.root
         # A dry run's checkpoints lie beside its view, and go with it.
         directory = root.parent / f"{root.name}.checkpoints" if workspace.origin else history_directory(workspace.key)
-        self._history = History(directory)
-        self._recorder = Recorder(tree, self._history)
+        self._history = History(directory, workspace.real_root)
+        self._recorder = Recorder(workspace, tree, self._history)
         self._baseline = self._recorder.baseline
         self._label = "", ""
         self._task = 0
@@ -76,7 +76,7 @@ class Checkpoints:
                     path: (self._version(old, hide(path)), self._version(new, hide(path)))
                     for path, (old, new) in ends.items()
                 }
-                return make_patch(pairs, binary=False)
+                return make_patch(self._history.root, pairs, binary=False)
         return ""
 
     def undo(self, confirm: Callable[[Report], bool] | None = None) -> Report:

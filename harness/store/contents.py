@@ -1,9 +1,10 @@
 """The exact bytes of every version that a checkpoint names.
 
-A digest is git's id for those bytes, so what a repository already holds need not be copied. Instead its objects,
-which never change, are hard-linked into a directory that git can still read after the repository is gone.
+A digest is git's id for those bytes, so what a repository already holds need not be read. Instead its objects,
+which never change, are mirrored in a directory that git can still read after the repository is gone.
 """
 
+import filecmp
 import hashlib
 import io
 import os
@@ -20,7 +21,7 @@ from harness.store.database import Database
 from harness.store.ignored import scratch_repository
 
 NOT_KEPT = "~"  # starts the digest of a file that is known only by its inode, size and time
-LINKED = "="  # starts the digest of one of git's object files, followed by its name
+MIRRORED = "="  # starts the digest of one of git's object files, followed by its name
 _INLINE_BYTES = 1 << 20
 _OBJECT = r"(?:^|/)objects/([0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]{40,64}\.(?:pack|idx|rev|bitmap))$"
 
@@ -31,10 +32,10 @@ def object_name(path: str) -> str | None:
 
 
 class Contents:
-    """Whatever adds or removes content does so inside a transaction of the database."""
+    """Content is added and removed inside a transaction of the database, or under the directory's lock."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, root: Path) -> None:
+        self._database, self._root = database, root
         self._directory = database.path.parent
         self._large, self._objects = self._directory / "large", self._directory / "objects"
 
@@ -55,27 +56,29 @@ class Contents:
         incoming.replace(self._large / hashed.hexdigest())
         return hashed.hexdigest()
 
-    def link_object(self, source: str, name: str) -> bool:
+    def mirror_object(self, source: str, name: str, *, copy: bool) -> bool:
+        """Whether the mirror now holds, as `name`, the bytes of `source`."""
         target = f"{self._objects}/{name}"
         try:
-            try:
-                os.link(source, target, follow_symlinks=False)
-            except FileNotFoundError:
+            if os.path.exists(target):
+                return os.path.samefile(source, target) or filecmp.cmp(source, target, shallow=False)
+            if not os.path.isdir(os.path.dirname(target)):
                 private(Path(target).parent)
+            if copy:
+                os.replace(shutil.copy(source, f"{target}.{os.urandom(4).hex()}"), target)
+            else:
                 os.link(source, target, follow_symlinks=False)
-        except FileExistsError:
-            return os.path.samestat(os.lstat(source), os.lstat(target)) if os.path.lexists(source) else False
         except OSError:
             return False
         return True
 
     def sizes_in_git(self, digests: Iterable[str]) -> Iterator[int | None]:
-        """In turn, the size of each digest's content, if the linked objects hold it."""
+        """In turn, the size of each digest's content, if the mirror holds it."""
         for line in io.BytesIO(self._cat_file("--batch-check=%(objectsize)", digests)):
             yield int(line) if line.strip().isdigit() else None
 
     def open(self, digest: str) -> BinaryIO:
-        if digest.startswith(LINKED):
+        if digest.startswith(MIRRORED):
             return open(self._objects / digest[1:], "rb")
         for (data,) in self._database.query("SELECT data FROM blobs WHERE digest = ?", digest):
             return io.BytesIO(data)
@@ -96,14 +99,16 @@ class Contents:
                 if header[-1].isdigit():
                     self.add(output.read(int(header[-1]) + 1)[:-1])
 
-    def keep_only(self, used: Collection[str]) -> None:
+    def drop_copies(self, used: Collection[str]) -> None:
         stored = self._database.query("SELECT digest FROM blobs")
         self._database.many("DELETE FROM blobs WHERE digest = ?", [row for row in stored if row[0] not in used])
         for file in self._large.glob("*"):
             if file.name not in used:
                 file.unlink()
+
+    def drop_objects(self, used: Collection[str]) -> None:
         names = [f"{file.parent.name}/{file.name}" for file in self._objects.glob("*/*")]
-        if unused := [name for name in names if LINKED + name not in used]:
+        if unused := [name for name in names if MIRRORED + name not in used]:
             self._unlink_objects(unused, set(filter(self._only_in_git, used)))
 
     def _unlink_objects(self, unused: list[str], borrowed: set[str]) -> None:
@@ -121,7 +126,7 @@ class Contents:
                 (self._objects / name).unlink()
 
     def _only_in_git(self, digest: str) -> bool:
-        if not digest or digest.startswith((NOT_KEPT, LINKED)):
+        if not digest or digest.startswith((NOT_KEPT, MIRRORED)):
             return False
         inline = self._database.query("SELECT 1 FROM blobs WHERE digest = ?", digest)
         return not inline and not os.path.exists(f"{self._large}/{digest}")
@@ -130,4 +135,4 @@ class Contents:
         asked = "".join(f"{digest}\n" for digest in digests).encode()
         with scratch_repository() as scratch:
             variables = {"GIT_DIR": str(scratch), "GIT_OBJECT_DIRECTORY": str(objects or self._objects)}
-            return git(scratch, "cat-file", "--buffer", mode, input=asked, env=variables).stdout
+            return git(self._root, "cat-file", "--buffer", mode, input=asked, env=variables).stdout

@@ -1,6 +1,5 @@
 """A throwaway view of the workspace, and the patch that would do to the real one what was done there."""
 
-import fcntl
 import os
 import shutil
 import stat
@@ -14,6 +13,7 @@ from harness.dirs import cache_dir, private
 from harness.errors import UsageError
 from harness.git import git_directories
 from harness.store.ignored import ignored_among
+from harness.store.locks import locked
 from harness.store.patch import Version, make_patch
 from harness.store.view import View, mark_of
 from harness.workspace import Workspace
@@ -50,14 +50,14 @@ class DryRun:
             if path not in known or known[path].mark != mark_of(status):
                 changed.add(path)
         new = changed - known.keys()
-        changed -= ignored_among(self.workspace.root, new, self._git_excludes()) if new else set()
+        changed -= ignored_among(self._real.root, self.workspace.root, new, self._git_excludes()) if new else set()
         pairs = {}
         for path in sorted(changed | (known.keys() - present)):
             if not exclude(path):
                 before, after = self._before(path), self._after(path) if path in present else None
                 if before != after:
                     pairs[path] = before, after
-        return make_patch(pairs, binary=True)
+        return make_patch(self._real.root, pairs, binary=True)
 
     def _walk(self, directory: str) -> Iterator[tuple[str, os.stat_result]]:
         here = self.workspace.root / directory
@@ -102,24 +102,15 @@ def _new_directory(origin: Path, stack: ExitStack) -> Path:
     place = next((place for place in places if not place.resolve().is_relative_to(origin)), None)
     if place is None or private(place).lstat().st_uid != os.geteuid():
         raise UsageError(f"A dry run needs a directory of your own outside {origin}. Set XDG_CACHE_HOME to one.")
-    with ExitStack() as sweeping:
-        _lock(place, sweeping, wait=True)
+    with locked(place):  # or a sweep could take the new directory before it is locked
         directory = Path(tempfile.mkdtemp(dir=place)).resolve()
-        _lock(directory, stack, wait=True)
+        stack.enter_context(locked(directory))
         stack.callback(_remove, directory)
-    for other in place.iterdir():
-        with suppress(OSError), ExitStack() as sweeping:
-            with ExitStack() as deciding:
-                _lock(place, deciding, wait=True)
-                _lock(other, sweeping, wait=False)
+        others = list(place.iterdir())
+    for other in others:
+        with suppress(OSError), locked(other, wait=False):
             _remove(other)
     return directory
-
-
-def _lock(directory: Path, stack: ExitStack, *, wait: bool) -> None:
-    fd = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
-    stack.callback(os.close, fd)
-    fcntl.flock(fd, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
 
 
 def _remove(directory: Path) -> None:

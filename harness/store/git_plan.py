@@ -57,6 +57,8 @@ class _GitDirectory:
                     self._plan.take_back(f"{self._path}/{name}", [step], as_text=False)
         else:
             self._restore_files()
+            if f"{self._path}/reftable/tables.list" in self._plan.targets:
+                self._note("Every ref is as it was before the task, so its commits are gone too.")
             self._restore_refs()
             self._restore_stash()
             self._restore_checkout(main)
@@ -136,8 +138,15 @@ class _GitDirectory:
                 self._note(f"{label} has moved since, so it stays. Before the task it was at {before[:10]}.")
 
     def _leads_to(self, older: str, newer: str) -> bool:
-        question = f"--git-dir={self._path}", "merge-base", "--is-ancestor", "--end-of-options", older, newer
-        return not git(self._root, *question).returncode
+        question = (
+            f"--git-dir={self._root / self._path}",
+            "merge-base",
+            "--is-ancestor",
+            "--end-of-options",
+            older,
+            newer,
+        )
+        return not git(self._plan.history.root, *question).returncode
 
     def _restore_stash(self) -> None:
         def entries(state: State) -> dict[str, str]:
@@ -188,7 +197,7 @@ class _GitDirectory:
         with scratch_repository() as scratch:
             (scratch / "index").write_bytes(self._plan.read(index))
             variables = {"GIT_DIR": str(self._root / self._path), "GIT_INDEX_FILE": str(scratch / "index")}
-            done = git(self._root, "ls-files", "--stage", "-z", env=variables)
+            done = git(self._plan.history.root, "-C", "/", "ls-files", "--stage", "-z", env=variables)
         return index.digest.encode() if done.returncode else done.stdout
 
 

@@ -13,6 +13,7 @@ from harness.dirs import private, state_dir
 from harness.store.contents import NOT_KEPT, Contents
 from harness.store.database import Database
 from harness.store.limits import MIB, TOTAL_BYTES
+from harness.store.locks import locked
 from harness.text import encodable
 
 KEPT_TASKS = 50
@@ -73,10 +74,10 @@ def history_directory(workspace_key: str) -> Path:
 
 
 class History:
-    def __init__(self, directory: Path) -> None:
-        self.directory = directory
+    def __init__(self, directory: Path, root: Path) -> None:
+        self.directory, self.root = directory, root
         self.database = Database(directory / "checkpoints.db", _SCHEMA)
-        self.contents = Contents(self.database)
+        self.contents = Contents(self.database, root)
 
     def add_task(self, session: str, prompt: str, reverses: int | None = None) -> int:
         sql = "INSERT INTO tasks (session, prompt, time, reverses) VALUES (?, ?, ?, ?)"
@@ -162,16 +163,21 @@ class History:
 
     def collect_if_due(self) -> None:
         if self.database.query("SELECT 1 FROM garbage WHERE bytes > ?", _GARBAGE_BYTES):
-            self.collect()
+            with suppress(BlockingIOError):
+                self.collect(routine=True)
 
-    def collect(self) -> None:
-        with self.database.transaction():
+    def collect(self, *, routine: bool) -> None:
+        """A `routine` collection gives way to a run that is busy here, and also drops git's objects."""
+        with locked(self.directory, wait=not routine), self.database.transaction():
             rows = self.database.query(
                 "SELECT digest FROM files UNION ALL SELECT old_digest FROM changes"
                 " UNION ALL SELECT new_digest FROM changes"
             )
-            self.contents.keep_only({digest for (digest,) in rows})
-            self.database.query("UPDATE garbage SET bytes = 0")
+            used = {digest for (digest,) in rows}
+            self.contents.drop_copies(used)
+            if routine:
+                self.contents.drop_objects(used)
+                self.database.query("UPDATE garbage SET bytes = 0")
         shutil.rmtree(self.directory / "conflicts", ignore_errors=True)
         self.database.shrink()
 
@@ -179,13 +185,13 @@ class History:
         self.database.close()
 
 
-def forget_sessions(workspace_key: str, sessions: Iterable[str]) -> None:
-    with closing(History(history_directory(workspace_key))) as history:
+def forget_sessions(workspace_key: str, root: Path, sessions: Iterable[str]) -> None:
+    with closing(History(history_directory(workspace_key), root)) as history:
         if history.database.path.exists():
             history.database.query("PRAGMA secure_delete = ON")
             with history.database.transaction():
                 history.database.many("DELETE FROM tasks WHERE session = ?", [(id,) for id in sessions])
-            history.collect()
+            history.collect(routine=False)
 
 
 def _sweep_other_workspaces(in_use: Path) -> None:

@@ -49,24 +49,28 @@ def scratch_repository() -> Iterator[Path]:
         yield Path(name)
 
 
-def ignored_paths(root: Path) -> set[str]:
-    """The untracked files and directories that are ignored. .gitignore files count outside git too."""
+def ignored_paths(root: Path, directory: Path) -> set[str]:
+    """What is untracked and ignored in `directory`, relative to it. .gitignore files count outside git too."""
     listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
     listing += [f"--exclude={name}/" for name in DEPENDENCIES | CACHES]
-    done = git(root, *listing) if git_directories(root) else None
+    done = git(root, "-C", str(directory), *listing) if git_directories(directory) else None
     if done is None or done.returncode:
         with scratch_repository() as scratch:
-            done = git(root, f"--git-dir={scratch}", "--work-tree=.", *listing)
+            done = git(root, *_as_work_tree(directory, scratch), *listing)
     paths = {path.rstrip("/") for path in fields(done.stdout)}
     # Git also lists a directory that merely holds nothing else.
-    return paths - {directory for path in paths for directory in ancestors(path)}
+    return paths - {above for path in paths for above in ancestors(path)}
 
 
-def ignored_among(root: Path, paths: Collection[str], exclude_file: bytes) -> set[str]:
-    """Those of the existing `paths` that would be ignored if new. Reads nothing of `root`'s own .git."""
+def _as_work_tree(directory: Path, scratch: Path) -> list[str]:
+    return ["-C", str(directory), f"--git-dir={scratch}", "--work-tree=."]
+
+
+def ignored_among(root: Path, directory: Path, paths: Collection[str], exclude_file: bytes) -> set[str]:
+    """Those of the existing `paths` that would be ignored if new. Reads nothing of `directory`'s own .git."""
     with scratch_repository() as scratch:
         usual = "".join(f"{name}/\n" for name in DEPENDENCIES | CACHES)
         (scratch / "info/exclude").write_bytes(usual.encode() + exclude_file)
         asked = os.fsencode("".join(f"./{path}\0" for path in paths))
-        done = git(root, f"--git-dir={scratch}", "--work-tree=.", "check-ignore", "-z", "--stdin", input=asked)
+        done = git(root, *_as_work_tree(directory, scratch), "check-ignore", "-z", "--stdin", input=asked)
     return {path.removeprefix("./") for path in fields(done.stdout)}

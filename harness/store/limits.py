@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from harness.store.ignored import ancestors, holds_dependencies, ignored_paths
+from harness.workspace import Workspace
 
 MIB = 1 << 20
 FILE_BYTES = 100 * MIB
@@ -13,15 +14,15 @@ IGNORED_FILES = 5000  # in one ignored directory
 _NAMED_SINGLY = 5
 
 
-def too_large(root: Path, sizes: Mapping[str, int], room: int, *, spare_ignored: bool) -> set[str]:
+def too_large(workspace: Workspace, sizes: Mapping[str, int], room: int, *, spare_ignored: bool) -> set[str]:
     """The files to do without, so that the rest fit in `room`. With `spare_ignored`, also bulky ignored ones."""
     left_out = {path for path, size in sizes.items() if size > FILE_BYTES}
     total = sum(sizes.values()) - sum(sizes[path] for path in left_out)
     if total <= room and not (spare_ignored and (len(sizes) > IGNORED_FILES or total > FILE_BYTES)):
         return left_out
-    groups = _by_ignored_path(root, (path for path in sizes if path not in left_out))
+    groups = _by_ignored_path(workspace, (path for path in sizes if path not in left_out))
     for top, paths in groups.items() if spare_ignored else ():
-        left_out.update(_bulk_of(root, top, paths, sizes))
+        left_out.update(_bulk_of(workspace.root, top, paths, sizes))
     ignored = {path for paths in groups.values() for path in paths}
     for path in sorted(sizes.keys() - left_out, key=lambda path: (path in ignored, sizes[path])):
         if sizes[path] > room:
@@ -31,8 +32,8 @@ def too_large(root: Path, sizes: Mapping[str, int], room: int, *, spare_ignored:
     return left_out
 
 
-def _by_ignored_path(root: Path, paths: Iterable[str]) -> dict[str, list[str]]:
-    ignored = ignored_paths(root)
+def _by_ignored_path(workspace: Workspace, paths: Iterable[str]) -> dict[str, list[str]]:
+    ignored = ignored_paths(workspace.real_root, workspace.root)
     groups: dict[str, list[str]] = {}
     for path in paths if ignored else ():
         if top := path if path in ignored else next((above for above in ancestors(path) if above in ignored), None):

@@ -16,13 +16,13 @@ class _Hunk(NamedTuple):
     lines: tuple[bytes, ...]
 
 
-def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+def merge(root: Path, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     """`base` with both sides' changes, or None if they conflict."""
     if any(b"\0" in version for version in (base, ours, theirs)):
         return None
     with scratch_repository() as scratch:
         (scratch / "base").write_bytes(base)
-        mine, other = _hunks(scratch, ours), _hunks(scratch, theirs)
+        mine, other = _hunks(root, scratch, ours), _hunks(root, scratch, theirs)
     if mine is None or other is None:
         return None
     lines, merged, last = io.BytesIO(base).readlines(), [], _Hunk(-1, 0, ())
@@ -35,10 +35,10 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     return b"".join(merged) if all(line.endswith(b"\n") for line in merged[:-1]) else None
 
 
-def _hunks(scratch: Path, side: bytes) -> set[_Hunk] | None:
+def _hunks(root: Path, scratch: Path, side: bytes) -> set[_Hunk] | None:
     (scratch / "side").write_bytes(side)
     alone = {"GIT_DIR": os.devnull, "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    done = git(scratch, "diff", "--no-index", "--text", "--unified=0", "base", "side", env=alone)
+    done = git(root, "-C", str(scratch), "diff", "--no-index", "--text", "--unified=0", "base", "side", env=alone)
     if done.returncode and not done.stdout:
         return None
     lines, hunks = io.BytesIO(side).readlines(), set()

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import HarnessError
@@ -18,11 +19,11 @@ class Version(NamedTuple):
 Pairs = Mapping[str, tuple[Version | None, Version | None]]
 
 
-def make_patch(pairs: Pairs, *, binary: bool) -> str:
+def make_patch(root: Path, pairs: Pairs, *, binary: bool) -> str:
     """From each path's first version to its second. Without `binary`, such files are only named."""
     opaque = {path: pair for path, pair in pairs.items() if not all(map(_is_utf8, pair))}
     text = {path: pair for path, pair in pairs.items() if path not in opaque}
-    return _diff(text, "", binary) + _diff(opaque, "* -diff\n", binary)
+    return _diff(root, text, "", binary) + _diff(root, opaque, "* -diff\n", binary)
 
 
 def _is_utf8(version: Version | None) -> bool:
@@ -32,7 +33,7 @@ def _is_utf8(version: Version | None) -> bool:
         return False
 
 
-def _diff(pairs: Pairs, attributes: str, binary: bool) -> str:
+def _diff(root: Path, pairs: Pairs, attributes: str, binary: bool) -> str:
     if not pairs:
         return ""
     stream = []
@@ -46,10 +47,10 @@ def _diff(pairs: Pairs, attributes: str, binary: bool) -> str:
     with scratch_repository() as scratch:
         (scratch / "info/attributes").write_text(attributes or "* diff\n")
         alone = {"GIT_DIR": str(scratch), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        settings = ("-c", "core.compression=1", "-c", "fastimport.unpackLimit=0", "-c", "core.ignoreCase=false")
-        done = git(scratch, *settings, "fast-import", "--quiet", "--depth=0", input=b"".join(stream), env=alone)
+        there = ("-C", str(scratch), "-c", "core.compression=1", "-c", "fastimport.unpackLimit=0")
+        done = git(root, *there, "fast-import", "--quiet", "--depth=0", input=b"".join(stream), env=alone)
         if not done.returncode:
-            done = git(scratch, "diff-tree", "--binary" if binary else "--patch", "side0", "side1", env=alone)
+            done = git(root, *there, "diff-tree", "--binary" if binary else "--patch", "side0", "side1", env=alone)
     if done.returncode:
         raise HarnessError(f"git could not make the patch: {os.fsdecode(done.stderr).strip()}")
     return done.stdout.decode(errors="surrogateescape")

@@ -78,7 +78,7 @@ class Plan:
         versions = step.after, now, step.before
         if not all(stat.S_ISREG(version.mode) and version.kept for version in versions):
             return None
-        merged = merge(*map(self.read, versions))
+        merged = merge(self.history.root, *map(self.read, versions))
         return None if merged is None else self.store(merged, _mode_without(step, now))
 
 

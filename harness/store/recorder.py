@@ -13,6 +13,7 @@ from harness.store.baseline import Baseline, Owner
 from harness.store.history import History, Step
 from harness.store.ignored import ancestors, own_directories
 from harness.tree import Cursor, Tree
+from harness.workspace import Workspace
 
 _BEAT_S = 0.1
 _BEAT_LASTS_NS = 200_000_000
@@ -20,9 +21,9 @@ _CLOCK_SLACK_NS = 10_000_000  # file times lag the clock by up to a tick
 
 
 class Recorder:
-    def __init__(self, tree: Tree, history: History) -> None:
+    def __init__(self, workspace: Workspace, tree: Tree, history: History) -> None:
         self._tree, self._history, self._database = tree, history, history.database
-        self.baseline = Baseline(tree.root, history)
+        self.baseline = Baseline(workspace, history)
         self._cursors: dict[str, Cursor] = {}  # by the prefix of their paths
         self._git_tree: Tree | None = None
         self._pending: set[str] = set()

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from harness.dirs import state_dir
@@ -155,12 +156,12 @@ class Sessions:
         """Erases sessions, and their checkpoints."""
         from harness.store.history import forget_sessions
 
-        by_workspace: dict[str, list[str]] = {}
+        by_workspace: dict[tuple[str, str], list[str]] = {}
         for session in sessions:
-            by_workspace.setdefault(session.key, []).append(session.id)
+            by_workspace.setdefault((session.key, session.workspace), []).append(session.id)
         self._database.query("PRAGMA secure_delete = ON")
-        for key, ids in by_workspace.items():
-            forget_sessions(key, ids)
+        for (key, root), ids in by_workspace.items():
+            forget_sessions(key, Path(root), ids)
             with self._database.transaction():
                 self._database.many("DELETE FROM sessions WHERE id = ?", [(id,) for id in ids])
         self._database.shrink()

@@ -58,7 +58,7 @@ class View:
         if is_repository:
             self._copy_repository(directory)
         if not directory or (is_repository and not ignored):
-            self.ignored.update(directory + path for path in ignored_paths(here))
+            self.ignored.update(directory + path for path in ignored_paths(self._origin, here))
         for entry in entries:
             path = directory + entry.name
             if entry.name != ".git" and path + "/" not in self._left_out:
@@ -135,12 +135,14 @@ class View:
             return
         own, common = found
         copy = self._root / directory / ".git"
-        for source in dict.fromkeys((common, own)):
-            for entry in os.scandir(source):
-                # A linked worktree has its own HEAD, index and merge state.
-                mains = source != own and (entry.name.isupper() or entry.name.startswith(("index", "rebase-", "seq")))
-                if entry.name not in _NOT_COPIED_OF_GIT and not mains:
-                    self._copy_git_entry(entry, copy)
+        for entry in os.scandir(common):
+            # A linked worktree has its own HEAD, index and merge state.
+            per_worktree = entry.name.isupper() or entry.name.startswith(("index", "rebase-", "sequencer"))
+            if entry.name not in _NOT_COPIED_OF_GIT and not (per_worktree and own != common):
+                self._copy_git_entry(entry, copy)
+        for entry in os.scandir(own) if own != common else ():
+            if entry.name not in {*_NOT_COPIED_OF_GIT, "reftable"}:
+                self._copy_git_entry(entry, copy)
         # New objects go into the view. The others are read through a link that the sandbox mounts read-only.
         lent = self._root.parent / f"objects-{len(list(self._root.parent.glob('objects-*')))}"
         lent.symlink_to(common / "objects")
@@ -150,7 +152,16 @@ class View:
         for config in (copy / "config", copy / "config.worktree"):
             if config.is_file() and re.search(rb"(?im)worktree|bare\s*(=\s*[^f\s]|$)", config.read_bytes()):
                 for key in ("core.worktree", "core.bare"):
-                    git(self._root.parent, "config", "--file", str(config), "--unset-all", key)
+                    git(self._origin, "-C", "/", "config", "--file", str(config), "--unset-all", key)
+        if own != common and (own / "reftable").exists():
+            self._copy_head(own, copy)
+
+    def _copy_head(self, source: Path, copy: Path) -> None:
+        """For the reftable format, in which HEAD is not a file."""
+        for command, value in (("update-ref", "--no-deref"), "rev-parse"), (("symbolic-ref",), "symbolic-ref"):
+            done = git(self._origin, f"--git-dir={source}", value, "HEAD")
+            if not done.returncode:
+                git(self._origin, f"--git-dir={copy}", *command, "HEAD", os.fsdecode(done.stdout).strip())
 
     def _copy_git_entry(self, entry: os.DirEntry[str], directory: Path) -> None:
         copy = directory / entry.name

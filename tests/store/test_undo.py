@@ -27,6 +27,7 @@ LINES = "".join(f"{number}\n" for number in range(1, 21))
         "rm app.py; ln -s /etc/passwd app.py",
         "rm -r src empty",
         "rm -r src; echo > src; rm app.py; mkdir -p app.py/inner",
+        "mv app.py APP.py; mv src SRC",
         "mv src lib; ln -s lib src",
         "mkdir -p a/b; echo > a/b/c; chmod 555 a/b a",
         "echo > $'odd\\xff\\nname'",
@@ -118,8 +119,8 @@ def test_a_conflict_is_shown_and_not_overwritten(agent, agents, users):
         (b"\0\na\nb\n", b"\0\nA\nb\n", b"\0\na\nB\n", None),
     ],
 )
-def test_merge(base, ours, theirs, merged):
-    assert merge(base, ours, theirs) == merge(base, theirs, ours) == merged
+def test_merge(base, ours, theirs, merged, tmp_path):
+    assert merge(tmp_path, base, ours, theirs) == merge(tmp_path, base, theirs, ours) == merged
 
 
 def test_a_conflict_names_a_copy_of_the_earlier_version(agent):

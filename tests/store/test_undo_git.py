@@ -15,6 +15,7 @@ def used(request, repo, monkeypatch):
     """A repository with history, a second branch, a tag, two stash entries, and staged and unstaged work."""
     if request.param == "linked":
         monkeypatch.setattr(baseline, "BULK_FILES", 5)
+        monkeypatch.setattr(baseline, "COPIED_OBJECT_BYTES", 0)
     sh("""
         echo 2 >> app.py; git commit -qam second; git tag v1; git gc -q
         git checkout -qb side; echo side > side; git add .; git commit -qm side; git checkout -q main
@@ -110,7 +111,14 @@ class TestLargeRepository:
         monkeypatch.setattr(history, "_GARBAGE_BYTES", 0)
         sh("for n in {1..20}; do head -c 200000 /dev/urandom > file$n; done; git add .; git commit -qm many; git gc -q")
 
-    def test_what_git_holds_is_not_copied(self, agent):
+    def test_objects_overwritten_in_place_come_back(self, agent):
+        before = snapshot(".", git=True)
+        agent.task("for file in file* .git/objects/pack/*; do chmod u+w $file; echo junk > $file; done")
+        assert agent.undo().complete
+        assert snapshot(".", git=True) == before
+
+    def test_what_git_holds_is_not_copied(self, agent, monkeypatch):
+        monkeypatch.setattr(baseline, "COPIED_OBJECT_BYTES", 0)
         agent.checkpoints.prepare()
         assert sum(file.stat().st_size for file in state_dir().rglob("*") if file.stat().st_nlink == 1) < 1_000_000
 
