@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from harness.inotify import Watcher
 
-WATCH_ABOVE = 200  # entries; fewer are scanned in less time than watching them takes
+WATCH_ABOVE = 80  # entries; fewer are scanned in less time than watching them takes
 _SWEEP_UP_TO = 15_000
 _TICK_NS = 20_000_000
 UNSETTLED = 0

@@ -47,7 +47,7 @@ def _diff(root: Path, pairs: Pairs, attributes: str, binary: bool) -> str:
     with scratch_repository() as scratch:
         (scratch / "info/attributes").write_text(attributes or "* diff\n")
         alone = {"GIT_DIR": str(scratch), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        there = ("-C", str(scratch), "-c", "core.compression=1", "-c", "fastimport.unpackLimit=0")
+        there = ("-C", str(scratch), "-c", "pack.compression=0", "-c", "fastimport.unpackLimit=0")
         done = git(root, *there, "fast-import", "--quiet", "--depth=0", input=b"".join(stream), env=alone)
         if not done.returncode:
             done = git(root, *there, "diff-tree", "--binary" if binary else "--patch", "side0", "side1", env=alone)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from harness.store.plan import Plan
 
 CHANGED_SINCE = "it has changed since, so it is left as it is"
-_LISTED = 20
+_LISTED = 30
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,9 @@ class Report:
             ("merged" if self.done else "merge", self.merged, ": your own edits are kept"),
             ("skipped" if self.done else "skip", self.lost, ": too large to keep, so it cannot be brought back"),
         ):
-            lines += [f"  {label:9}{name}{remark}" for name in (summarize(paths) if len(paths) > _LISTED else paths)]
+            names = summarize(paths) if len(paths) > _LISTED else paths
+            lines += [f"  {label:9}{name}{remark}" for name in names[:_LISTED]]
+            lines += [f"  {label:9}and {len(names) - _LISTED:,} more"] * (len(names) > _LISTED)
         lines += [f"  conflict {path}: {why}" for path, why in self.conflicts.items()]
         return "\n".join(lines + self.notes)
 
