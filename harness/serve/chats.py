@@ -13,12 +13,6 @@ from harness.text import clip, encodable
 
 REMEMBERED_CHATS = 1000
 HISTORY_CHARACTERS = 6000
-# Open WebUI's requests for a title, tags, follow-ups, search queries and completions of what is being typed.
-_SIDE_REQUEST = re.compile(
-    r"### Task:\s*(?:.*<chat_history>|You are an autocompletion"
-    r"|(?:Generate|Suggest)[^\n]*\b(?:title|tags|follow-up)\b.*\b(?i:chat history))",
-    re.DOTALL,
-)
 
 
 @dataclass(frozen=True)
@@ -44,17 +38,6 @@ def _text(content: object) -> str:
     if not isinstance(content, str | None):
         raise UsageError("A message's content must be a string, or a list of text parts.")
     return encodable(content or "").strip()
-
-
-def side_answer(prompt: str, marked: bool) -> str | None:
-    """The reply to a chat interface's own request, which quotes the user's task and must not run it again."""
-    if not (marked or _SIDE_REQUEST.match(prompt)):
-        return None
-    instructions, _, history = prompt.partition("<chat_history>")
-    asked = re.search(r"^USER: (.+)", history, re.MULTILINE)
-    title = " ".join(asked[1].split()[:6])[:60] if asked else "Coding task"
-    empty: dict[str, object] = {"title": title, "tags": [], "follow_ups": [], "queries": [], "text": "", "prompt": ""}
-    return json.dumps({key: value for key, value in empty.items() if f'"{key}"' in instructions} or {"title": title})
 
 
 class Chats:

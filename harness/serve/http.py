@@ -18,9 +18,10 @@ from starlette.routing import Route
 from harness.errors import UsageError
 from harness.events import End, Event, Json, Thinking
 from harness.model.address import is_loopback
-from harness.serve.chats import Chats, Turn, parse_turns, side_answer
+from harness.serve.chats import Chats, Turn, parse_turns
 from harness.serve.narration import summary
 from harness.serve.reply import DONE, EVENT_STREAM, MODEL, Reply, server_event
+from harness.serve.side_requests import side_answer
 from harness.serve.worker import Job, Worker
 
 BODY_LIMIT = 32 * 2**20
@@ -81,7 +82,7 @@ class _Api:
             raise HTTPException(400, str(error)) from None
         reply = Reply(stream=bool(body.get("stream")))
         marked = request.headers.get(TASK_HEADER, "").strip() not in ("", "{{TASK}}")
-        if (text := side_answer(turns[-1].text, marked)) is not None:
+        if (text := side_answer(turns, marked)) is not None:
             if reply.stream:
                 return Response(reply.chunk(role="assistant", content=text) + reply.last(), media_type=EVENT_STREAM)
             return JSONResponse(reply.whole(text))

@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from harness.events import Text
-from harness.serve.chats import side_answer
+from harness.serve.chats import Turn
 from harness.serve.narration import Narrator, code
+from harness.serve.side_requests import side_answer
 from tests.conftest import HARNESS
 from tests.scripted import call
 
@@ -128,7 +129,7 @@ def test_tasks_take_turns_and_side_requests_do_not_wait(serve, model):
         arrived.wait()
         try:
             assert json.loads(chat(client, TITLE)) == {"title": "Delete the build directory"}
-            assert "title" in chat(client, "Name this", stream=True, extra_headers={"X-OpenWebUI-Task": "title"})
+            assert "title" in chat(client, "A title, please", stream=True, extra_headers={"X-OpenWebUI-Task": "title"})
             assert len(model.requests) == 1
         finally:
             release.set()
@@ -168,9 +169,19 @@ def test_a_busy_port_is_a_usage_error(repo, model, cli):
     assert done.returncode == 2 and "--port" in done.stderr
 
 
-def test_a_users_own_task_heading_starts_the_agent():
-    assert side_answer("### Task:\nFix the title bar.", marked=False) is None
-    assert side_answer("### Task:\nGenerate a title page for the docs.", marked=False) is None
+@pytest.mark.parametrize(
+    ("system", "prompt", "answer"),
+    [
+        ("", '### Task:\nTags, as {"tags": []}.\n<chat_history>\nUSER: "text"', '{"tags": []}'),
+        ("", '### Task:\nYou are an autocompletion system. Give {"text": ""}', '{"text": ""}'),
+        ("Available Tools: []", "Query: delete the build", '{"tool_calls": []}'),
+        ("", "### Task:\nGenerate a title page for the docs.", None),
+        ("", "### Task:\nRespond to the user query from this: <chat_history>", None),
+        ("", "Why does <chat_history> appear in the prompt?", None),
+    ],
+)
+def test_only_an_interfaces_own_requests_skip_the_agent(system, prompt, answer):
+    assert side_answer([Turn("system", system), Turn("user", prompt)], marked=False) == answer
 
 
 @given(st.text("`![]()<>*\n\\a ", min_size=1).filter(str.strip))

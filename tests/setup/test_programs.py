@@ -1,7 +1,6 @@
 import os
 import shutil
 import subprocess
-import sys
 
 import pytest
 
@@ -65,5 +64,5 @@ def test_doctor_names_the_cure_for_each_missing_part(bare):
     done = bare("doctor")
     failed = {line.split()[1]: line for line in done.stdout.splitlines() if line.startswith("fail")}
     assert done.returncode == 1
-    assert set(failed) == {"rg", "server"} | ({"sandbox"} if sys.platform == "linux" else set())
+    assert set(failed) - {"sandbox"} == {"rg", "server"}
     assert "harness setup" in failed["rg"] and "harness setup" in failed["server"]

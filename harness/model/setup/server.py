@@ -5,24 +5,19 @@ import subprocess
 import time
 from pathlib import Path
 
-import httpx
-
 from harness.config.schema import ModelSettings
 from harness.dirs import private, state_dir
 from harness.errors import HarnessError
 from harness.model.address import server_url
+from harness.model.server import Server
 
 CONTAINER_MARKS = ("/.dockerenv", "/run/.containerenv")
 HOST_MACHINE_URLS = ("http://host.docker.internal:11434", "http://host.containers.internal:11434")
 START_SECONDS = 60
 
 
-def server_version(url: str, timeout: float = 5) -> str | None:
-    """None unless Ollama answers at `url`."""
-    try:
-        return str(httpx.get(f"{url}/api/version", timeout=timeout, trust_env=False).json()["version"])
-    except (httpx.HTTPError, ValueError, LookupError, TypeError):
-        return None
+def _answers(url: str) -> bool:
+    return "version" in Server(ModelSettings(host=url)).probe("/api/version")
 
 
 def in_container() -> bool:
@@ -30,7 +25,7 @@ def in_container() -> bool:
 
 
 def host_machine_server() -> str | None:
-    return next((url for url in HOST_MACHINE_URLS if server_version(url, timeout=1)), None)
+    return next(filter(_answers, HOST_MACHINE_URLS), None)
 
 
 def log_file() -> Path:
@@ -65,7 +60,7 @@ def start_server(program: str) -> int:
     deadline = time.monotonic() + START_SECONDS
     while time.monotonic() < deadline:
         ended = server.poll() is not None
-        if server_version(url, timeout=2):  # perhaps one that another harness started just now
+        if _answers(url):  # perhaps one that another harness started just now
             if server.poll() is None:
                 pid_file().write_text(f"{server.pid}\n")
             return server.pid
