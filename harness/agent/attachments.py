@@ -6,22 +6,32 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from harness.events import Notice
+from harness.events import Json, Notice
 from harness.gate import Gate
+from harness.tools.base import RESULT_LIMIT
 
-LEAST_ROOM = 500
+LEAST_ROOM = 500  # characters
+LISTING_ROOM = 400
 
 
 @dataclass(frozen=True)
 class Page:
     path: str
-    text: str
-    lines: int  # in the whole file
+    rows: list[str]
+    total: int  # lines in the file
+    first: int = 1
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.rows)
+
+    @property
+    def whole(self) -> bool:
+        return len(self.rows) == self.total
 
     def section(self) -> str:
-        shown = self.text.count("\n") + 1
-        more = f"\n[For more, read with offset={shown + 1}]" if shown < self.lines else ""
-        return f"{self.path} ({self.lines} line{'s' * (self.lines != 1)}):\n```\n{self.text}\n```{more}"
+        part = "" if self.whole else f"lines {self.first}-{self.first + len(self.rows) - 1} of "
+        return f"{self.path} ({part}{self.total} line{'s' * (self.total != 1)}):\n```\n{self.text}\n```"
 
 
 @contextmanager
@@ -37,14 +47,28 @@ def limited(gate: Gate, room: int) -> Iterator[None]:
 def page_of(path: str, result: str) -> Page:
     """From what `read` returned: numbered lines, then a footer."""
     rows = re.findall(r"(?m)^\d+\|(.*)$", result)
-    total = re.search(r"\[lines \d+-\d+ of (\d+)[^\n]*\Z", result)
-    return Page(path, "\n".join(rows), int(total[1]) if total else len(rows))
+    part = re.search(r"(?m)^\[lines (\d+)-\d+ of (\d+)", result)
+    return Page(path, rows, int(part[2]), int(part[1])) if part else Page(path, rows, len(rows))
 
 
-def read_start(gate: Gate, path: str, room: int) -> Page | None:
+def read_page(gate: Gate, path: str, room: int, **extent: int) -> Page | None:
     with limited(gate, room):
-        result = gate.peek("read", {"path": path})
+        result = gate.peek("read", {"path": path, **extent})
     return None if result is None else page_of(path, result)
+
+
+def found_rows(gate: Gate, tool: str, arguments: Json) -> list[str]:
+    """What glob or grep finds, without their remarks."""
+    with limited(gate, RESULT_LIMIT):
+        rows = (gate.peek(tool, arguments) or "").split("\n")
+    return [row for row in rows if row and not re.match(r"\[\w+ (more|are) |No (files match|matches in)", row)]
+
+
+def listing(files: list[str]) -> list[str]:
+    """A section that names the first files, without which a weak model invents paths."""
+    names = ", ".join(files)
+    short = names if len(names) <= LISTING_ROOM else names[:LISTING_ROOM].rpartition(" ")[0] + " ..."
+    return [f"Files: {short}"] if files else []
 
 
 def mentioned(gate: Gate, prompt: str) -> tuple[list[Page], list[str]]:
@@ -55,10 +79,10 @@ def mentioned(gate: Gate, prompt: str) -> tuple[list[Page], list[str]]:
         room = gate.output_limit // len(paths)
         if os.path.isdir(gate.workspace.absolute(path)):
             with limited(gate, room):
-                if listing := gate.peek("glob", {"path": path}):
-                    notes.append(f"{path} holds:\n{listing}")
+                if names := gate.peek("glob", {"path": path}):
+                    notes.append(f"{path} holds:\n{names}")
                     continue
-        elif page := read_start(gate, path, room):
+        elif page := read_page(gate, path, room):
             pages.append(page)
             continue
         gate.emit(Notice(f"{path} was not attached: the rules do not allow reading it outright, or it is not text."))

@@ -3,7 +3,7 @@
 from harness.agent.attachments import mentioned
 from harness.events import Json
 from harness.gate import Gate
-from harness.model.base import Call, Model
+from harness.model.base import Call
 from harness.tools.base import ToolResult
 
 
@@ -17,9 +17,8 @@ class Briefing:
     def next_schema(self) -> Json | None:
         return None
 
+    def meant(self, call: Call) -> Call:
+        return call
+
     def observe(self, call: Call, result: ToolResult) -> None:
         """Learn from a call that the gate has answered."""
-
-
-def briefing_for(model: Model, gate: Gate, task: str) -> Briefing:
-    return Briefing(gate, task)

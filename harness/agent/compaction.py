@@ -1,8 +1,9 @@
 """Makes a history smaller without asking the model, since a request for a summary would be slow and lose the cache."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from harness.agent.history import calls_of, size_of
+from harness.agent.history import calls_of, entry_of, size_of
 from harness.events import Json
 from harness.text import clip
 
@@ -42,18 +43,10 @@ def _slimmed(message: Json) -> Json:
         slim["content"] = DROPPED
     if "task" in message:
         slim["content"] = message["task"]
-    if any(len(str(call.arguments)) > 4 * SHORT for call in calls_of(message)):
-        # A stub in place of a long argument would be copied into files, so the call is kept with none.
-        slim["tool_calls"] = [
-            {
-                "id": call.id,
-                "function": {
-                    "name": call.name,
-                    "arguments": {key: value for key, value in call.arguments.items() if len(str(value)) <= SHORT},
-                },
-            }
-            for call in calls_of(message)
-        ]
+    if calls := calls_of(message):
+        # A stub in place of a long argument would be copied into files, so the argument goes altogether.
+        short = [{key: value for key, value in call.arguments.items() if len(str(value)) <= SHORT} for call in calls]
+        slim["tool_calls"] = [entry_of(replace(call, arguments=each)) for call, each in zip(calls, short, strict=True)]
     return slim
 
 

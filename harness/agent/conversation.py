@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from harness.agent import prompt
-from harness.agent.briefing import Briefing, briefing_for
+from harness.agent.attachments import found_rows, listing
+from harness.agent.briefing import Briefing
 from harness.agent.history import History
 from harness.agent.protocols import Protocol, protocol_for
 from harness.agent.window import AFTER_COMPACTION, DENSE, Window
@@ -48,7 +49,7 @@ class Conversation:
         self._gate.output_limit = min(self.model.window, SMALL_RESULT) if self.model.small else self.model.window
         self._current_protocol()
         task = self._gate.redact(task)
-        briefing = briefing_for(self.model, self._gate, task)
+        briefing = self._briefing(task)
         parts = [*briefing.sections, task, *self._word_on_mode()]
         self.history.add({"role": "user", "content": "\n\n".join(parts), "task": task})
         return briefing
@@ -106,6 +107,16 @@ class Conversation:
         self.history.replace([])
         self._window = Window(self.history, self._gate)
         self._gate.forget_reads()
+
+    def _briefing(self, task: str) -> Briefing:
+        if self.model.small and not self.model.native:
+            from harness.agent.guide.steering import Steering
+
+            return Steering(self._gate, task, follow_up=bool(self.messages))
+        briefing = Briefing(self._gate, task)
+        if not (self.model.native or self.messages):
+            briefing.sections[:0] = listing(found_rows(self._gate, "glob", {}))
+        return briefing
 
     def _word_on_mode(self) -> list[str]:
         """It goes with the task, since a change to the system prompt would cost the whole cache."""

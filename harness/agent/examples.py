@@ -8,7 +8,7 @@ from harness.events import Json
 # The file that is shown, the task, the call and its result, the answer.
 _EXAMPLES: tuple[tuple[Page | None, str, Json | None, str, str], ...] = (
     (
-        Page("shop.py", "TAX = 7\ndef cost(n):\n    return n / TAX", 3),
+        Page("shop.py", ["TAX = 7", "def cost(n):", "    return n / TAX"], 3),
         "cost should multiply by the tax. Fix it.",
         {"name": "edit", "arguments": {"path": "shop.py", "old": "return n / TAX", "new": "return n * TAX"}},
         "Edited shop.py",

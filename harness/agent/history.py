@@ -17,6 +17,8 @@ class History:
 
     def __init__(self, messages: Iterable[Json], journal: "Journal | None") -> None:
         self._journal = journal
+        self._encode: Callable[[Json], str] | None = None
+        self._encoded: list[str] = []
         self._load(messages)
 
     def add(self, message: Json) -> None:
@@ -26,12 +28,7 @@ class History:
             self._journal.add_message(message)
 
     def add_reply(self, text: str, thinking: str, calls: Sequence[Call]) -> None:
-        extras = {
-            "thinking": thinking,
-            "tool_calls": [
-                {"id": call.id, "function": {"name": call.name, "arguments": call.arguments}} for call in calls
-            ],
-        }
+        extras = {"thinking": thinking, "tool_calls": list(map(entry_of, calls))}
         self.add({"role": "assistant", "content": text, **{key: value for key, value in extras.items() if value}})
 
     def add_result(self, call: Call, text: str) -> None:
@@ -60,8 +57,11 @@ class History:
     def _load(self, messages: Iterable[Json]) -> None:
         self.messages = list(messages)
         self.size = sum(map(size_of, self.messages))
-        self._encode: Callable[[Json], str] | None = None
-        self._encoded: list[str] = []
+        self._encoded = []
+
+
+def entry_of(call: Call) -> Json:
+    return {"id": call.id, "function": {"name": call.name, "arguments": call.arguments}}
 
 
 def calls_of(message: Json) -> list[Call]:

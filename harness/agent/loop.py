@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from harness.agent.briefing import Briefing
@@ -58,7 +58,7 @@ class Agent(Conversation):
     def _loop(self, briefing: Briefing) -> Outcome:
         repeats = Repeats()
         for _ in range(self._settings.max_steps):
-            reply = self._usable_reply(briefing.next_schema())
+            reply = self._usable_reply(briefing)
             if not reply.calls:
                 return Outcome("done", reply.text)
             repeats.next_step()
@@ -72,12 +72,12 @@ class Agent(Conversation):
                 return self._force_answer()
         return self._stop("limit", f"Stopped after {self._settings.max_steps} steps. Allow more with --max-steps.")
 
-    def _usable_reply(self, schema: Json | None) -> Reply:
+    def _usable_reply(self, briefing: Briefing) -> Reply:
         for slips in range(MAX_SLIPS + 1):
             # A model that slipped has often spent the whole reply on thinking.
-            reply = self.ask(schema, think=not slips)
+            reply = self.ask(briefing.next_schema(), think=not slips)
             if not reply.slip:
-                return self.keep(reply)
+                return self.keep(replace(reply, calls=list(map(briefing.meant, reply.calls))))
             self.tell(reply.slip)
         raise HarnessError(
             f"{self.model.name} gave {MAX_SLIPS + 1} empty, cut-off or malformed replies in a row. "

@@ -1,6 +1,6 @@
 """The system prompt. Nothing in it varies between steps or runs, so the server reads it once."""
 
-from harness.agent.attachments import read_start
+from harness.agent.attachments import read_page
 from harness.gate import Gate
 
 NATIVE = (
@@ -16,6 +16,6 @@ def project_notes(gate: Gate, memory: str, budget: int) -> str:
     root, cwd = gate.workspace.root, gate.workspace.cwd
     folders = [folder for folder in (*reversed(cwd.parents), cwd) if folder.is_relative_to(root)]
     paths = [gate.workspace.display(path) for folder in folders if (path := folder / "AGENTS.md").is_file()]
-    pages = [read_start(gate, path, budget // len(paths)) for path in paths]
+    pages = [read_page(gate, path, budget // len(paths)) for path in paths]
     notes = [page.section() for page in pages if page and page.text.strip()]
     return "".join(f"\n\n{note}" for note in [*notes, *([f"Remembered:\n{memory}"] if memory else [])])

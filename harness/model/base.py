@@ -71,8 +71,12 @@ class Model(ABC):
     def encode(self, message: Json) -> str: ...
 
     @abstractmethod
+    def _stream(self, request: Request) -> Generator[Chunk, None, None]: ...
+
     def chat(self, request: Request) -> Generator[Chunk, None, None]:
         """Raises the errors of model.errors. Closing the generator stops the model."""
+        with self.server.expecting_its_api():
+            yield from self._stream(request)
 
     def shrink_window(self) -> bool:
         """Take a smaller window, if that is ours to choose."""

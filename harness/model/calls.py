@@ -58,14 +58,15 @@ def calls_in_text(text: str, is_tool: Callable[[str], bool]) -> tuple[str, list[
 def _read_run(text: str, position: int, is_tool: Callable[[str], bool]) -> tuple[list[Call], int]:
     """The calls that follow one another from `position`, and where they end."""
     calls: list[Call] = []
-    wrapping = re.compile(_WRAPPING)
+    wrapping, starts_line = re.compile(_WRAPPING), not text[:position].rpartition("\n")[2].strip()
     while True:
         gap = wrapping.match(text, position)
         assert gap
         tagged = bool(re.search(r"<\|?tool_call|\[TOOL_CALLS|python_tag", gap[0]))
         found, position = _read_one(text, gap.end(), is_tool, tagged)
         if not found:
-            if tagged and not calls:
+            # A tag in the middle of a sentence is only a mention.
+            if tagged and not calls and (starts_line or "</tool_call>" in text[position:]):
                 raise MalformedCall("what follows the tag is not a call")
             return calls, position
         calls += found
@@ -79,6 +80,9 @@ def _read_one(text: str, start: int, is_tool: Callable[[str], bool], tagged: boo
             rf"(?s)(?:\s*{_PARAMETER}(?:(?!{_PARAMETER}).)*?</parameter>)+\s*(?=</)", rest[head.end() :]
         ):
             body = closed[0]  # a value may itself hold a closing tag
+        left_open = body.rfind("<parameter") > body.rfind("</parameter>") >= 0
+        if left_open and not rest[head.end() + len(body) :]:
+            raise MalformedCall("it breaks off inside a parameter")
         arguments = dict(_xml_parameters(body)) if "<parameter" in body else _arguments(body.strip())
         return [Call(head[1], arguments)], start + head.end() + len(body)
     if head := re.match(r"call:([\w.-]+)(?=\{)", rest):

@@ -13,11 +13,9 @@ from harness.model.server import Server
 def connect(settings: ModelSettings) -> Model:
     """Raises ServerDown or ModelMissing, and refuses a cloud model. Nothing of the user's is sent."""
     server = Server(settings)
-    try:
+    with server.expecting_its_api():
         name = (settings.name or "").strip() or best_installed(settings)
         if not name:
             raise ModelMissing(f"The server at {server.url} has no local chat model. Run `harness setup`.")
         refuse_cloud(settings, server.url, name)
         return (OpenAIModel if settings.api == "openai" else OllamaModel)(server, settings, name)
-    except (AttributeError, KeyError, TypeError, ValueError):  # JSON of another shape
-        raise server.foreign() from None

@@ -1,10 +1,10 @@
 """Translates the tool and argument names that models learnt from other agents and tutorials."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 
-from harness.events import Json
 from harness.model.base import Call
 from harness.tools.base import Tool
 
@@ -49,29 +49,15 @@ def canonical(call: Call, tools: Mapping[str, Tool]) -> Call:
         return replace(call, name=name)
     if call.name != name and _bare(call.name) in FIXED_COMMANDS:
         return Call(name, {"command": FIXED_COMMANDS[_bare(call.name)]}, call.id)
-    known = tools[name].parameters.get("properties", {})
-    given = _with_folder_in_pattern(call.arguments) if name == "glob" else call.arguments
+    known = [*tools[name].parameters.get("properties", {}), *(["path"] if name == "glob" else [])]
+    given = call.arguments
     arguments = {key: value for key, value in given.items() if key in known}
     for key in (key for key in given if key not in known):
         meant = (own for own in known if _bare(key) in (_bare(own), *ARGUMENTS.get(own, "").split()))
         arguments[next((own for own in meant if own not in arguments), key)] = given[key]
     if name == "bash" and isinstance(argv := arguments.get("command"), list):
-        import shlex
-
         arguments["command"] = shlex.join(map(str, argv))
     return Call(name, arguments, call.id)
-
-
-def _with_folder_in_pattern(arguments: Json) -> Json:
-    """Other agents' listing tools take a directory, which glob takes as the start of its pattern."""
-    key = next((key for key in arguments if _bare(key) in ("path", *ARGUMENTS["path"].split())), None)
-    if key is None:
-        return arguments
-    rest = {name: value for name, value in arguments.items() if name not in (key, "recursive")}
-    folder, pattern = str(arguments[key] or "").rstrip("/"), str(rest.get("pattern") or "*")
-    if folder in ("", "."):
-        return rest
-    return rest | {"pattern": f"{folder}/{pattern}" if "/" in pattern else f"{folder}/**/{pattern}"}
 
 
 def _bare(name: str) -> str:

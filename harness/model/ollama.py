@@ -39,7 +39,7 @@ class OllamaModel(Model):
     def encode(self, message: Json) -> str:
         return compact_json(message)
 
-    def chat(self, request: Request) -> Generator[Chunk, None, None]:
+    def _stream(self, request: Request) -> Generator[Chunk, None, None]:
         def report_loading() -> None:
             if request.on_loading and not self._loaded:
                 self._loaded = bool(entries_named(self.name, self.server.probe("/api/ps")))

@@ -18,7 +18,7 @@ class OpenAIModel(Model):
         self.name = name
         served = server.look_up("/v1/models").get("data") or []
         # A server with one model may take any name for it. If it does not, the first chat says so.
-        entry = next((entry for entry in served if entry["id"] == name), served[0] if len(served) == 1 else {})
+        entry: Json = next((entry for entry in served if entry["id"] == name), served[0] if len(served) == 1 else {})
         # Ollama speaks this API too, and forwards its cloud aliases here as well.
         refuse_cloud(settings, server.url, name, *entries_named(name, server.probe("/api/tags")))
         props = server.probe("/props") if entry.get("owned_by") == "llamacpp" else {}
@@ -29,7 +29,7 @@ class OpenAIModel(Model):
         self.parameters = (entry.get("meta") or {}).get("n_params") or 0
 
     def encode(self, message: Json) -> str:
-        wire = {key: message[key] for key in ("role", "content", "tool_call_id") if key in message}
+        wire: Json = {key: message[key] for key in ("role", "content", "tool_call_id") if key in message}
         if calls := message.get("tool_calls"):
             wire["tool_calls"] = [
                 {
@@ -41,10 +41,11 @@ class OpenAIModel(Model):
             ]
         return compact_json(wire)
 
-    def chat(self, request: Request) -> Generator[Chunk, None, None]:
+    def _stream(self, request: Request) -> Generator[Chunk, None, None]:
         body = request_body(self._fields(request), request.messages)
         calls: dict[object, Json] = defaultdict(lambda: {"function": {"name": "", "arguments": ""}})
-        finish, usage = "", {}
+        finish = ""
+        usage: Json = {}
         with closing(self.server.lines("/v1/chat/completions", body, deadline=request.deadline)) as lines:
             for page in self._events(lines):
                 usage = page.get("usage") or usage

@@ -9,9 +9,9 @@ import os
 import re
 import select
 import time
-from collections.abc import Callable, Generator
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from urllib.parse import urlsplit
 
 from harness.config.schema import ModelSettings
@@ -56,7 +56,7 @@ class Server:
         pauses = iter(RETRY_PAUSES)
         while True:
             try:
-                return self.decode(b"".join(self.lines(path, body and json.dumps(body), LOOKUP_SECONDS)))
+                return self.decode(b"".join(self.lines(path, json.dumps(body) if body else None, LOOKUP_SECONDS)))
             except errors.Transient:
                 if (pause := next(pauses, None)) is None:
                     raise
@@ -100,16 +100,12 @@ class Server:
                 with connection.getresponse() as response:
                     if response.status != 200:
                         raise self.fault(response.read(20_000).decode(errors="replace"), response.status)
-                    while not response.isclosed():
-                        sock.settimeout(patience())
-                        if not (line := response.readline()):
-                            break
-                        yield line
+                    yield from _split(response, lambda: sock.settimeout(patience()))
             except TimeoutError:
                 patience()
                 raise HarnessError(f"The server at {self.url} sent nothing for {silence:.0f} s. Restart it.") from None
             except (OSError, HTTPException):
-                raise self.broke_off() from None
+                raise self._broke_off() from None
 
     def decode(self, data: bytes) -> Json:
         """One JSON object. Raises what it reports, if that is an error."""
@@ -117,10 +113,10 @@ class Server:
             page = json.loads(data)
         except ValueError:
             if data.lstrip().startswith(b"{"):
-                raise self.broke_off() from None
+                raise self._broke_off() from None
             page = None
         if not isinstance(page, dict):
-            raise self.foreign()
+            raise self._foreign()
         if page.get("error"):
             raise self.fault(json.dumps(page), 500)
         return page
@@ -137,10 +133,18 @@ class Server:
             return errors.Transient(f"{opening} Try again later, or see the server's log.")
         return HarnessError(f"{opening} Check --host, --api and --model.")
 
-    def broke_off(self) -> HarnessError:
+    @contextmanager
+    def expecting_its_api(self) -> Iterator[None]:
+        """Around code that picks the server's JSON apart, which fails like this on JSON of another shape."""
+        try:
+            yield
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise self._foreign() from None
+
+    def _broke_off(self) -> HarnessError:
         return errors.Transient(f"The server at {self.url} broke off its reply. See its log, and restart it.")
 
-    def foreign(self) -> HarnessError:
+    def _foreign(self) -> HarnessError:
         return HarnessError(f"What answers at {self.url} is not a model server of this kind. Check --host and --api.")
 
     def _connect(self) -> HTTPConnection:
@@ -154,6 +158,20 @@ class Server:
                 "Start it, check --host, or run `harness setup`."
             ) from None
         return connection
+
+
+def _split(response: HTTPResponse, before_read: Callable[[], None]) -> Iterator[bytes]:
+    """Not `readline`, which takes a connection that broke for a body that ended."""
+    rest = b""
+    while not response.isclosed():
+        before_read()
+        if not (data := response.read1(1 << 16)):
+            break
+        *lines, rest = (rest + data).split(b"\n")
+        yield from lines
+    if response.length:
+        raise HTTPException
+    yield rest
 
 
 def _complaint(body: str) -> str:

@@ -1,0 +1,139 @@
+"""What a small model is shown and offered. Whether it then succeeds is the evaluation's to measure."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.agent.guide.source import Source
+from harness.agent.guide.wording import Work, read_wording
+from harness.effects import Mode
+
+CODE = "LIMIT = 1\nHARD_LIMIT = 1\n\ndef ten(n):\n    return n\n\ndef often(n):\n    return n\n"
+
+
+@pytest.fixture
+def run(start, small, repo):
+    (repo / "code.py").write_text(CODE)
+    (repo / "names.txt").write_text("Ada\nBo")
+
+    def run_task(task, *replies, **options):
+        small.script(*map(json.dumps, replies))
+        return start(**options).run(task)
+
+    return run_task
+
+
+def offered(request):
+    """Each move's name, and the schema of its other keys."""
+    moves = [move["properties"] for move in request["format"]["anyOf"]]
+    return {move["tool"]["const"] if "tool" in move else "answer": move for move in moves}
+
+
+def shown(model):
+    return model.requests[0]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("task", "work"),
+    [
+        ("What is the limit set to?", [Work.ASK]),
+        ("In a.py, does add() remove anything?", [Work.ASK]),
+        ("Can you set it to 3?", [Work.CHANGE]),
+        ("Write a file which lists them", [Work.CREATE]),
+        ("Find the bug and fix it, then run the tests.", [Work.CHANGE, Work.RUN]),
+        ("Don't change anything. Explain 'delete me'.", [Work.ASK]),
+        ("Lösche a.txt", [Work.DELETE]),
+        ("a.txtを削除して", [Work.DELETE]),
+        ("Сколько строк?", [Work.ASK]),
+        ("Thanks!", []),
+    ],
+)
+def test_the_kind_of_work_is_read_from_the_wording(task, work):
+    assert list(read_wording(task).work) == work
+
+
+def test_a_question_sees_its_file_and_cannot_edit(run, small):
+    assert run("What is HARD_LIMIT?", {"answer": "1"}).answer == "1"
+    assert "code.py (8 lines)" in shown(small) and "Ada" not in shown(small)
+    assert not {"edit", "write"} & offered(small.requests[0]).keys()
+
+
+def test_a_denied_file_is_neither_shown_nor_offered(run, small):
+    run("Change Ada in names.txt", deny=["Read(names.txt)"])
+    run("Who is Ada?", deny=["Read(names.txt)"])
+    assert "Bo" not in json.dumps(small.requests)
+
+
+def test_a_fix_is_offered_its_functions_lines_and_no_answer_until_it_is_made(run, small, repo):
+    run("Fix often", {"tool": "edit", "path": "code.py", "old": "return n", "new": "n += 1\nreturn n"})
+    before, after = map(offered, small.requests)
+    assert (list(before), before["edit"]["old"], list(after)) == (["edit"], {"enum": ["return n"]}, ["answer"])
+    assert "def often" in shown(small) and "def ten" not in shown(small)
+    assert (repo / "code.py").read_text() == CODE.removesuffix("return n\n") + "n += 1\n    return n\n"
+
+
+def test_a_file_shown_in_part_cannot_be_overwritten(run, repo):
+    run("Fix often", {"tool": "write", "path": "code.py", "content": "x"})
+    assert (repo / "code.py").read_text() == CODE
+
+
+@pytest.mark.parametrize(
+    ("task", "path", "edit", "result"),
+    [
+        ("Set LIMIT to 2", "code.py", {"old": "LIMIT = 1", "new": "LIMIT = 2"}, CODE.replace("1", "2", 1)),
+        ("Rename ten to uno", "code.py", {"old": "ten", "new": "uno", "all": True}, CODE.replace(" ten", " uno")),
+        ("Remove Ada from names.txt", "names.txt", {"old": "Ada", "new": ""}, "Bo"),
+        ("Add Cy to names.txt", "names.txt", {"append": "Cy"}, "Ada\nBo\nCy"),
+    ],
+)
+def test_a_short_hand_edit_is_made_exact(run, small, repo, task, path, edit, result):
+    run(task, {"tool": "edit", "path": path, **edit})
+    assert offered(small.requests[0])["edit"].keys() == {"tool", "path", *edit}
+    assert (repo / path).read_text() == result
+
+
+def test_a_steered_edit_still_needs_approval_and_its_refusal_is_admitted(run, small, repo):
+    end = run(
+        "Add Cy to names.txt", {"tool": "edit", "path": "names.txt", "append": "Cy"}, agent={"mode": Mode.DEFAULT}
+    )
+    assert (end.status, (repo / "names.txt").read_text()) == ("refused", "Ada\nBo")
+    assert "Nothing was changed" in offered(small.requests[1])["answer"]["answer"]["pattern"]
+
+
+def test_plan_mode_offers_no_change(run, small):
+    run("Set LIMIT to 2", agent={"mode": Mode.PLAN})
+    assert "answer" in offered(small.requests[0]) and "edit" not in offered(small.requests[0])
+
+
+def test_tests_must_be_run_before_they_are_reported_on(run, small, repo):
+    (repo / "Makefile").write_text("test:\n\ttrue\n")
+    run("Do the tests pass?")
+    assert list(offered(small.requests[0])) == ["bash"]
+    assert "make test" in shown(small)
+
+
+def test_a_large_file_is_shown_where_it_matters(run, small, repo):
+    (repo / "big.py").write_text("filler = 0\n" * 9000 + "DEEP_VALUE = 7\n" + "filler = 0\n" * 9000)
+    run("What is DEEP_VALUE in big.py?")
+    assert "DEEP_VALUE = 7" in shown(small) and len(shown(small)) < 2500
+
+
+@given(
+    st.lists(st.sampled_from(["a", "ab", "  a", "b a", ""]), min_size=2), st.data(), st.sampled_from(["z", "a z", ""])
+)
+def test_an_exact_edit_changes_the_chosen_line_and_no_other(lines, data, new):
+    lines = ["b", *lines]
+    old = data.draw(st.sampled_from([line.strip() for line in lines if line]))
+    index = [line.strip() for line in lines].index(old)
+    edit = Source("f", lines, True, read_wording("")).exact_edit({"old": old, "new": new})
+    text = "\n".join(lines)
+    assert text.count(edit["old"]) == 1
+    wanted = [*lines[:index], *[lines[index].replace(old, new)] * bool(new), *lines[index + 1 :]]
+    assert text.replace(edit["old"], edit["new"]) == "\n".join(wanted)
+
+
+@given(st.text())
+def test_any_task_can_be_read(task):
+    assert all(term in task or " " in term for term in read_wording(task).terms)
