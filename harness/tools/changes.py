@@ -6,7 +6,6 @@ import os
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from harness.errors import ToolError
 from harness.events import Json
@@ -81,8 +80,7 @@ class ChangeTool(PathTool):
         return ToolResult(text + new_syntax_error(target.name, original.data, pieces), diff=_diff(original, splices))
 
     def _plan(self, args: Json, target: Target, context: ToolContext) -> tuple[Original, list[Splice]]:
-        workspace = context.workspace
-        if workspace.origin and (target.source != target.path or not Path(target.path).is_relative_to(workspace.root)):
+        if target.source != target.path:
             raise ToolError(f"A dry run cannot change {target.name}, which is not in its copy of the project. Skip it.")
         original = _load(target, context)
         seen = last_seen(target, context)
@@ -121,22 +119,30 @@ def _pieces(data: bytes, splices: list[Splice], start: int, end: int) -> Iterato
 
 def changed_regions(data: bytes, splices: list[Splice], margin: int) -> Iterator[tuple[int, int, bytes, bytes]]:
     """Each run of changes with `margin` lines around it: its first line before and after, and its text likewise."""
-    index = counted = drift = 0
-    number = 1
-    while index < len(splices):
-        first = index
-        start = end = line_start(data, splices[index].start, margin)
-        while index < len(splices) and (
-            splices[index].start < end or line_start(data, splices[index].start, margin) <= end
-        ):
-            if splices[index].end >= end or margin:
-                end = line_end(data, splices[index].end, margin)
-            index += 1
+    number, counted, drift = 1, 0, 0
+    for start, end, group in _nearby(data, splices, margin):
         number += data.count(b"\n", counted, start)
         counted = start
-        before, after = data[start:end], b"".join(_pieces(data, splices[first:index], start, end))
+        before, after = data[start:end], b"".join(_pieces(data, group, start, end))
         yield number, number + drift, before, after
         drift += after.count(b"\n") - before.count(b"\n")
+
+
+def _nearby(data: bytes, splices: list[Splice], margin: int) -> Iterator[tuple[int, int, list[Splice]]]:
+    start = end = last_line_end = 0
+    group: list[Splice] = []
+    for splice in splices:
+        # Each line's ends are looked for once, however long it is and however many matches it has.
+        if splice.start >= end:
+            top = line_start(data, splice.start, margin)
+            if group and top > end:
+                yield start, end, group
+                group = []
+            start = start if group else top
+        if splice.end >= last_line_end:
+            last_line_end, end = line_end(data, splice.end), line_end(data, splice.end, margin)
+        group.append(splice)
+    yield start, end, group
 
 
 def _diff(original: Original, splices: list[Splice]) -> str:

@@ -1,13 +1,12 @@
 """glob: list files by name."""
 
 import os
-import re
 
 from harness.events import Json
 from harness.tools.arguments import object_schema
 from harness.tools.base import ToolContext, ToolResult
 from harness.tools.files import PathTool, explained
-from harness.tools.search import find_files, glob_pattern, undenied_names
+from harness.tools.search import find_files, glob_pattern, split_glob, undenied_names
 
 _MOST_NAMES = 500
 
@@ -39,12 +38,5 @@ class GlobTool(PathTool):
 
 
 def _split(args: Json) -> tuple[str, str]:
-    """The folder that the pattern starts with, which is what the rules judge, and the glob within it."""
-    pattern = args.get("pattern", "").strip()
-    if pattern in (".", "..", "~") or pattern.endswith(("/.", "/..")):
-        pattern += "/"
-    folder = re.split(r"[*?\[{\\]", pattern)[0].rpartition("/")
-    start = folder[0] + folder[1]
-    glob = pattern[len(start) :]
-    path = os.path.join(args.get("path", ""), folder[0] or folder[1])
-    return path, f"./{glob}" if start and glob else glob
+    folder, glob = split_glob(args.get("pattern", "").strip())
+    return os.path.join(args["path"], folder) if args.get("path") else folder, glob

@@ -13,7 +13,7 @@ from harness.tools.arguments import object_schema
 from harness.tools.base import ToolContext, ToolResult
 from harness.tools.files import PathTool, Target, explained, open_file
 from harness.tools.pages import shown_line
-from harness.tools.search import find_files, glob_pattern, missing, ripgrep, shallow_first, within
+from harness.tools.search import find_files, glob_pattern, missing, ripgrep, shallow_first, split_glob, within
 
 _MOST_LINES = 200
 _FILES_AT_ONCE = 100
@@ -27,6 +27,9 @@ class GrepTool(PathTool):
     description = "Search file contents by regex"
     parameters = object_schema({"pattern": "string"}, {"path": "string", "glob": "string"})
 
+    def subject(self, args: Json) -> str:
+        return super().subject({"path": _scope(args)[0]})
+
     def run(self, args: Json, context: ToolContext) -> ToolResult:
         target, pattern = self.target(args, context), args["pattern"]
         if "\n" in (pattern := pattern.strip("\r\n")) or "\0" in pattern or len(pattern) > _LONGEST_PATTERN:
@@ -37,10 +40,25 @@ class GrepTool(PathTool):
         readings = [[], ["--fixed-strings"]] if set(pattern) & set("\\.+*?()|[]{}^$") else [[]]
         for reading in readings:
             options = [*reading, "--smart-case", "--crlf", f"--regexp={pattern}"]
-            with explained(target), closing(_search(target, args.get("glob", "").strip(), options, context)) as rows:
+            with explained(target), closing(_search(target, _scope(args)[1], options, context)) as rows:
                 if text := _fitted(rows, context.limit):
                     return ToolResult(text)
-        return ToolResult(f"No matches in {target.name}. Ignored and denied files are not searched.")
+        if len(readings) > 1:
+            _require_regex(pattern, context)
+        return ToolResult(f"No matches in {target.name}. Files that git ignores or the rules guard are skipped.")
+
+
+def _scope(args: Json) -> tuple[str, str]:
+    """The path and the glob. Models also put the glob in the path."""
+    path, glob = args.get("path", ""), args.get("glob", "").strip()
+    return split_glob(path) if "*" in path and not glob else (path, glob)
+
+
+def _require_regex(pattern: str, context: ToolContext) -> None:
+    argv = [*ripgrep(context), f"--regexp={pattern}", os.devnull]
+    if complaint := subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True).stderr.decode(errors="replace"):
+        cause = complaint.rpartition("error: ")[2].partition("\n")[0]
+        raise ToolError(f"No file has that text, and it is not a valid regex: {cause}. Use a simpler pattern.")
 
 
 def _fitted(rows: Iterator[str], limit: int) -> str:

@@ -60,6 +60,15 @@ def undenied_names(folder: Target, paths: list[str], context: ToolContext) -> It
             yield file.name
 
 
+def split_glob(pattern: str) -> tuple[str, str]:
+    """The folder that `pattern` starts with, which is what the rules judge, and the glob within it."""
+    if pattern == "~" or os.path.basename(pattern) in (".", ".."):
+        return pattern, ""
+    folder, slash, _ = re.split(r"[*?\[{\\]", pattern)[0].rpartition("/")
+    glob = pattern[len(folder + slash) :]
+    return folder or slash, f"./{glob}" if slash and glob else glob
+
+
 def glob_pattern(glob: str) -> re.Pattern[str]:
     """To `fullmatch` relative paths. With no slash it matches at any depth, and a folder's name covers its files."""
     anchored = "/" in glob.rstrip("/")

@@ -4,9 +4,11 @@ import importlib
 import ipaddress
 import socket
 import threading
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from types import ModuleType
+from typing import Any
 
 import httpx
 
@@ -41,6 +43,11 @@ def web_module(name: str) -> ModuleType:
         return importlib.import_module(name)
     except ImportError:
         raise ToolError("This needs harness's `web` extra. Tell the user to install it: pip install '.[web]'") from None
+
+
+def parse_html(page: Page) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # about pages that look like XML or a URL
+        return web_module("bs4").BeautifulSoup(page.text, "html.parser")
 
 
 def refuse_secret(text: str, context: ToolContext) -> None:

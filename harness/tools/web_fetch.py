@@ -1,13 +1,15 @@
 """web_fetch: a page as Markdown."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from urllib.parse import urljoin
 
 from harness.effects import Effect
 from harness.errors import ToolError
 from harness.events import Json
 from harness.tools.arguments import object_schema
 from harness.tools.base import Tool, ToolContext, ToolResult
-from harness.tools.web import SIZE_LIMIT, Page, destination, get, refuse_secret, untrusted, web_module
+from harness.tools.web import SIZE_LIMIT, Page, destination, get, parse_html, refuse_secret, untrusted, web_module
 from harness.workspace import Workspace
 
 _FRAME_ROOM = 300
@@ -45,6 +47,15 @@ def _markdown(page: Page) -> str:
         raise ToolError("The URL is a binary file, not a page of text. Use another.")
     if "html" not in page.kind:
         return page.text
-    trafilatura = web_module("trafilatura")
-    text = trafilatura.extract(page.text, url=page.url, output_format="markdown", include_links=True, favor_recall=True)
-    return str(text or trafilatura.html2txt(page.text))
+    soup = parse_html(page)
+    body = soup.select_one("main, [role=main]") or soup.body or soup
+    for clutter in body.select("head, script, style, template, svg, nav, footer, [hidden], img[src^='data:']"):
+        clutter.extract()
+    for link in body.select("a[href]"):
+        with suppress(ValueError):
+            link["href"] = urljoin(page.url, link["href"])
+    converter = web_module("markdownify").MarkdownConverter(heading_style="atx", escape_underscores=False)
+    try:
+        return str(converter.convert_soup(body)).strip()
+    except RecursionError:
+        raise ToolError("The page is nested too deeply to be read. Use another.") from None

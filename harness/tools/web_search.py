@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
-from urllib.parse import parse_qs, urlencode, urlsplit
+from urllib.parse import parse_qs, urlencode
 
 from harness.effects import Decision
 from harness.errors import ToolError
 from harness.events import Json
 from harness.tools.arguments import object_schema
 from harness.tools.base import Tool, ToolContext, ToolResult
-from harness.tools.web import Page, destination, get, refuse_secret, untrusted, web_module
+from harness.tools.web import Page, destination, get, parse_html, refuse_secret, untrusted
 
 DUCKDUCKGO = "https://html.duckduckgo.com/html/"
 _MOST_RESULTS = 6
@@ -67,10 +67,10 @@ def _searxng_hits(page: Page) -> Iterator[_Hit]:
 
 
 def _duckduckgo_hits(page: Page) -> Iterator[_Hit]:
-    if page.status != 200 or not page.text.strip():
+    if page.status != 200:
         raise ToolError(f"DuckDuckGo turned the search away (HTTP {page.status}). Go on without it.")
-    for result in web_module("lxml.html").fromstring(page.text).find_class("result"):
-        if (links := result.find_class("result__a")) and "result--ad" not in result.classes:
-            link = links[0].get("href", "")
-            snippet = "".join(part.text_content() for part in result.find_class("result__snippet"))
-            yield _Hit(links[0].text_content(), parse_qs(urlsplit(link).query).get("uddg", [link])[0], snippet)
+    for result in parse_html(page).select(".result:not(.result--ad)"):
+        if title := result.select_one("a.result__a[href]"):
+            link = title["href"]
+            snippet = "".join(part.get_text() for part in result.select(".result__snippet"))
+            yield _Hit(title.get_text(), parse_qs(link.partition("?")[2]).get("uddg", [link])[0], snippet)

@@ -101,4 +101,4 @@ def test_remember_stores_facts_but_no_secret(start, secret):
 def test_what_is_not_configured_is_not_imported():
     code = "import sys, harness.tools.registry; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"mcp", "httpx", "trafilatura", "lxml", "asyncio", "difflib"} & set(loaded)
+    assert not {"mcp", "httpx", "bs4", "asyncio", "difflib"} & set(loaded)

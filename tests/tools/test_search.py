@@ -19,7 +19,7 @@ def files_of(result):
 def test_ignored_files_and_git_are_skipped_but_dotfiles_are_found(start, repo, tmp_path, monkeypatch, in_git):
     plant(repo, ".github/ci.yml", "src/a.txt", "src/gen/b.txt", "build/c.txt", "skip.txt", "vendor/.git/d.txt")
     (repo / ".gitignore").write_text("build/\nskip.txt\n/src/gen\n")
-    (repo / ".rgignore").write_text("src\n")
+    (repo / ".ignore").write_text("src\n")
     (tmp_path / ".gitignore").write_text("*.yml\n")
     (tmp_path / "rgrc").write_text("--no-ignore\n")
     monkeypatch.setenv("RIPGREP_CONFIG_PATH", str(tmp_path / "rgrc"))
@@ -66,6 +66,14 @@ def test_paths_start_where_the_user_did(start, repo, monkeypatch):
 def test_a_pattern_is_a_regex_or_else_text_and_never_an_option(tools, repo, pattern):
     (repo / "-f").write_bytes(b"other\r\nx --pre=sh -v call(a[0])\r\n")
     assert tools.grep(pattern=pattern, path="-f").text == "-f:2:x --pre=sh -v call(a[0])"
+
+
+def test_a_regex_that_cannot_be_used_is_not_reported_as_no_match(tools):
+    assert "not a valid regex: look-around" in tools.grep(pattern="print(?=x)").text
+
+
+def test_a_glob_may_be_sent_as_the_path(tools):
+    assert files_of(tools.grep(pattern="[a-z]", path="*.py")) == ["app.py"]
 
 
 def test_only_readable_or_approved_files_are_shown(start, repo, tmp_path):

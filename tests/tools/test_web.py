@@ -11,12 +11,9 @@ import pytest
 
 from harness.tools import web, web_search
 
-ARTICLE = """<html><head><script>track()</script></head><body><article><h1>Install</h1>
-<p>Run the installer, then read <a href="/next">the next page</a> to learn how the whole thing is set up for a team.
-It takes a minute or two, and nothing else on the machine is changed by it in any way that you would notice.</p>
-<pre><code>def main():
-    return 1</code></pre><p>That is all there is to it, and the rest of this manual is only for look-up.</p>
-</article></body></html>"""
+ARTICLE = """<html><head><script>track()</script></head><body><nav>Menu</nav><h1>Install</h1>
+<p>Then read <a href="/next">the next page</a>.</p><pre><code>def main():
+    return 1</code></pre></body></html>"""
 
 
 class Site(BaseHTTPRequestHandler):
@@ -70,7 +67,7 @@ def test_a_page_comes_back_as_untrusted_markdown(start, site, monkeypatch):
     assert "# Install" in text
     assert "def main():\n    return 1" in text
     assert f"({docs.url}/next)" in text
-    assert ("track()" in text, proxy.requests) == (False, [])
+    assert ("track()" in text, "Menu" in text, proxy.requests) == (False, False, [])
 
 
 def test_every_redirect_is_judged(start, site):
