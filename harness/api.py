@@ -43,7 +43,7 @@ class Project:
         *,
         tools: Sequence[Callable[..., Any]] = (),
         approve: Callable[[Question], bool] | None = None,
-        on_event: Emit = lambda event: None,
+        on_event: Emit | None = None,
         mode: str | None = None,
         model: str | None = None,
         host: str | None = None,
@@ -59,7 +59,7 @@ class Project:
         with Session(
             self.workspace,
             overridden(self.config, mode=self._mode(mode), model=model, host=host),
-            emit=on_event,
+            emit=on_event or (lambda event: None),
             approver=approver if approve else None,
             tools=[FunctionTool(function) for function in tools],
             dry_run=dry_run,
