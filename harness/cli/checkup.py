@@ -45,15 +45,15 @@ def findings(workspace: Path | None, file: Path | None, trust: bool, **flags: An
         yield Finding("fail", "config", str(error))
     if config.withheld:
         yield Finding("warn", "trust", "Part of the repo's agent.toml is not in force. `harness trust` shows it.")
-    yield from map(_program, PROGRAM_CURES)
+    yield from (_program(name, workspace.resolve() if workspace else project_root()) for name in PROGRAM_CURES)
     yield _sandbox(config)
     yield _state()
     yield from _extras(config)
     yield from _server_and_models(config.model)
 
 
-def _program(name: str) -> Finding:
-    path = find_program(name, project_root())
+def _program(name: str, root: Path | None) -> Finding:
+    path = find_program(name, root)
     if not path:
         return Finding("fail", name, f"{name} is not installed. {PROGRAM_CURES[name]}")
     try:

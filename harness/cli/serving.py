@@ -1,5 +1,6 @@
 """What `harness mcp` and `harness serve` do alike before they start."""
 
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,20 @@ from harness.cli.trust_prompt import offer_trust
 from harness.config.load import load_config
 from harness.config.schema import Config
 from harness.errors import HarnessError
-from harness.events import Approver
+from harness.events import Approver, Event, Notice
 from harness.serve.approver import command_approver
+from harness.text import printable
 from harness.workspace import Workspace, find_workspace
 
 
 def require_extra(extra: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
         raise HarnessError(f"This needs the `{extra}` extra. In harness's checkout: pip install '.[{extra}]'")
+
+
+def show_notice(event: Event) -> None:
+    if isinstance(event, Notice):
+        print(printable(event.text), file=sys.stderr)
 
 
 def prepare(

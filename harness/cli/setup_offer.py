@@ -34,10 +34,10 @@ def load_anywhere(*, workspace: Path | None = None, **flags: Any) -> Config:
         return load(workspace=Path(empty), **flags)[1]
 
 
-def offer_setup(config: Config, *, interactive: bool, yes: bool) -> Config:
+def offer_setup(config: Config, *, interactive: bool, yes: bool, root: Path | None = None) -> Config:
     """The config to go on with. Raises the first problem if it may not be cured."""
     with TerminalUser(interactive=interactive, yes=yes) as user:
-        setup = Setup(config.model, user, project_root())
+        setup = Setup(config.model, user, root or project_root())
         _offer_tools(setup, user, config.sandbox.enabled)
         _offer_model(setup, user)
     return replace(config, model=setup.settings)

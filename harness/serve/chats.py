@@ -43,10 +43,10 @@ def _text(content: object) -> str:
 class Chats:
     """Only the latest chat's session is open; the others are resumed from the store."""
 
-    def __init__(self, open_session: Callable[[Emit, str | None], Session]) -> None:
+    def __init__(self, open_session: Callable[[Emit, str | None], Session], emit: Emit) -> None:
         self._open_session = open_session
         self._session: Session | None = None
-        self._listener: Emit = lambda event: None
+        self._listener = emit  # until the first task
         self._session_ids: dict[str, str] = {}
 
     def open(self, resume: str | None = None) -> Session:

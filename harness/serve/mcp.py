@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-import sys
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -17,7 +16,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from harness import __version__
 from harness.config.schema import Config
-from harness.events import Answer, Approver, Event, Json, Notice, Question
+from harness.events import Answer, Approver, Emit, Json, Question
 from harness.gate import Gate
 from harness.serve.approver import ask_timeout
 from harness.serve.worker import Job, Worker
@@ -36,24 +35,28 @@ class _Ask:
     answer: Future[Answer] = field(default_factory=Future)
 
 
-def serve_mcp(workspace: Workspace, config: Config, approver: Approver | None) -> None:
+@dataclass
+class _Paused:
+    """Since protocol 2026-07-28 a question ends the request, and the client repeats the call with the answer."""
+
+    name: str
+    arguments: Json
+    job: Job
+    ask: _Ask
+
+
+def serve_mcp(workspace: Workspace, config: Config, approver: Approver | None, emit: Emit) -> None:
     six_only = replace(config, agent=replace(config.agent, tools=()), tools={}, mcp={})
-    with open_tools(workspace, six_only, emit=_show_notice, approver=approver) as gate:
+    with open_tools(workspace, six_only, emit=emit, approver=approver) as gate:
         worker = Worker()
         worker.serve(_Tools(gate, worker, approver).speak)
-
-
-def _show_notice(event: Event) -> None:
-    if isinstance(event, Notice):
-        print(printable(event.text), file=sys.stderr)
 
 
 class _Tools:
     def __init__(self, gate: Gate, worker: Worker, approver: Approver | None) -> None:
         self._gate, self._worker, self._approver = gate, worker, approver
         self._timeout = ask_timeout()
-        # Since protocol 2026-07-28 a question ends the request, and the client repeats the call with the answer.
-        self._paused: dict[str, tuple[Job, _Ask, str, Json]] = {}
+        self._paused: dict[str, _Paused] = {}
         self._listing = [
             types.Tool(
                 name=name,
@@ -84,13 +87,13 @@ class _Tools:
         name, arguments = params.name, params.arguments or {}
         job = self._resume(params) if params.request_state else self._start(name, arguments, _can_ask(context))
         if job is None:
-            return _result("That question has expired, or was about another call. Make the call again.", ok=False)
+            return _result("No such question is open for this call. Make the call again.", ok=False)
         try:
             while isinstance(message := await job.messages.get(), _Ask):
                 form = _form(message.question)
                 if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
                     state = secrets.token_urlsafe()
-                    self._paused[state] = job, message, name, arguments
+                    self._paused[state] = _Paused(name, arguments, job, message)
                     return types.InputRequiredResult(
                         input_requests={"approval": types.ElicitRequest(params=form)}, request_state=state
                     )
@@ -106,9 +109,11 @@ class _Tools:
             return _result(message.text, message.ok)
         return _result(self._gate.redact(str(message)), ok=False)
 
-    def _start(self, name: str, arguments: Json, can_ask: bool) -> Job:
+    def _start(self, name: str, arguments: Json, can_ask: bool, answered: _Ask | None = None) -> Job:
         def work(post: Callable[[object], None]) -> ToolResult:
             def ask_client(question: Question) -> Answer:
+                if answered and answered.question == question:
+                    return answered.answer.result()
                 post(ask := _Ask(question))
                 with suppress(TimeoutError):
                     return ask.answer.result(self._timeout)
@@ -117,16 +122,20 @@ class _Tools:
             self._gate.approver = self._approver or (ask_client if can_ask else None)
             return self._gate.call(name, arguments)
 
+        # A client may never come back with an answer. A call that has not begun makes way, and starts over if it does.
+        for paused in self._paused.values():
+            if paused.ask.question.tool == paused.name:
+                self._worker.cancel(paused.job)
         return self._worker.submit(Job(work))
 
     def _resume(self, params: types.CallToolRequestParams) -> Job | None:
-        if params.request_state not in self._paused:
+        paused = self._paused.get(params.request_state or "")
+        if not paused or (paused.name, paused.arguments) != (params.name, params.arguments or {}):
             return None
-        job, ask, name, arguments = self._paused.pop(params.request_state)
-        same_call = (name, arguments) == (params.name, params.arguments or {})
-        reply = (params.input_responses or {}).get("approval") if same_call else None
-        ask.answer.set_result(_answer(reply, ask.question))
-        return job if same_call else None
+        del self._paused[params.request_state or ""]
+        reply = (params.input_responses or {}).get("approval")
+        paused.ask.answer.set_result(_answer(reply, paused.ask.question))
+        return self._start(paused.name, paused.arguments, True, paused.ask) if paused.job.cancelled else paused.job
 
 
 def _can_ask(context: Context) -> bool:

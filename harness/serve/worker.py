@@ -86,6 +86,8 @@ class Worker:
         job.post(outcome)
 
     def _on_signal(self, number: int, _frame: FrameType | None) -> None:
+        if number == signal.SIGINT and self._stopping:  # the user will not wait
+            raise KeyboardInterrupt
         if number != CANCEL:
             self._stopping = True
             self._jobs.put(None)

@@ -104,10 +104,18 @@ def test_an_answer_counts_only_for_the_call_that_asked(repo):
             for arguments, state in [(first, "made-up"), ({**first, "path": "b.txt"}, paused.request_state)]:
                 result = await client.session.call_tool("write", arguments, input_responses=yes, request_state=state)
                 assert result.is_error
-            assert (await use(client, "glob"))[0]
+            assert (await use(client, "glob"))[0], "an open question holds up no other call"
+            assert not list(repo.glob("*.txt"))
+            late = await client.session.call_tool(
+                "write", first, input_responses=yes, request_state=paused.request_state
+            )
+            again = await client.session.call_tool(
+                "write", first, input_responses=yes, request_state=paused.request_state
+            )
+            assert (late.is_error, again.is_error) == (False, True)
 
     asyncio.run(session())
-    assert not list(repo.glob("*.txt"))
+    assert [path.name for path in repo.glob("*.txt")] == ["a.txt"]
 
 
 def test_a_cancelled_command_is_stopped(repo):
@@ -130,3 +138,12 @@ def test_it_ends_with_its_input_and_needs_a_project(repo, cli, home):
     done = cli("mcp")
     assert (done.returncode, done.stdout) == (0, "")
     assert "--workspace" in cli("mcp", cwd=home).stderr
+
+
+def test_it_stops_when_told_to_though_its_input_is_open(repo):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([HARNESS, "mcp"], text=True, **pipes) as server:
+        print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=server.stdin, flush=True)
+        server.stdout.readline()
+        server.terminate()
+        assert (server.wait(), server.stderr.read()) == (0, "")

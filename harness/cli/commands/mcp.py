@@ -19,7 +19,7 @@ def mcp(
     approver: options.ApproverFlag = None,
 ) -> None:
     """Serve the six gated tools over MCP, on standard input and output."""
-    from harness.cli.serving import prepare, require_extra
+    from harness.cli.serving import prepare, require_extra, show_notice
 
     require_extra("mcp", "mcp")
     prepared = prepare(
@@ -28,4 +28,4 @@ def mcp(
 
     from harness.serve.mcp import serve_mcp
 
-    serve_mcp(*prepared)
+    serve_mcp(*prepared, show_notice)

@@ -33,7 +33,7 @@ def serve(
     approver: options.ApproverFlag = None,
 ) -> None:
     """Serve the agent as an OpenAI-compatible model, for Open WebUI and its like."""
-    from harness.cli.serving import prepare, require_extra
+    from harness.cli.serving import prepare, require_extra, show_notice
 
     require_extra("serve", "starlette", "uvicorn")
     if not bind.strip():
@@ -51,14 +51,16 @@ def serve(
     from harness.serve.http import listen, serve_http, url_of
     from harness.session import Session
 
-    chats = Chats(lambda emit, resume: Session(found, settings, emit=emit, approver=approve, resume=resume))
+    chats = Chats(
+        lambda emit, resume: Session(found, settings, emit=emit, approver=approve, resume=resume), show_notice
+    )
     with listen(bind.strip(), port) as listener, closing(chats):
         try:
             chats.open()
         except (ServerDown, ModelMissing):
             from harness.cli.setup_offer import offer_setup
 
-            settings = offer_setup(settings, interactive=interactive, yes=yes)
+            settings = offer_setup(settings, interactive=interactive, yes=yes, root=found.root)
             chats.open()
         if not is_loopback(url_of(listener)):
             print("Other machines can connect, and nothing is encrypted. Put a TLS proxy in front.", file=sys.stderr)
