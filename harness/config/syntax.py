@@ -5,7 +5,9 @@ import re
 # What the faulty line holds, or what tomllib says of it, and the cure. The line is never shown: the file may be a
 # link to a secret.
 _CURES = (
-    (r"\x00", "Save the file as UTF-8."),
+    (r"\x00", "Remove the NUL, or save the file as UTF-8 if it is UTF-16."),
+    (r"\x1b", "Remove the terminal's colour codes."),
+    (r"^```", "Remove the Markdown fence."),
     (r"\r(?!$)", "Save the file with LF or CRLF line ends."),
     (r"^(<{7}|={7}|>{7})", "Resolve the merge conflict."),
     (r"[“”‘’]", 'Replace the curly quotes with straight ones (").'),

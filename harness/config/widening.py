@@ -17,6 +17,7 @@ class Widening:
     words: str
     subject: Rule | Grant | tuple[str, ...] | None = None  # what is new: a rule, a grant, or a setting's keys
     dropped: Rule | None = None  # a restriction that no longer holds as it did
+    reordered: bool = False  # it is still there, but another rule now comes after it
 
 
 def widenings(old: Layer, new: Layer, beneath: Config) -> list[Widening]:
@@ -50,8 +51,8 @@ def _rules(old: Layer, new: Layer) -> Iterator[Widening]:
         was, now = (_overriders(layer, decision, tool, shared) for layer in (old, new))
         for meaning, later in now.items():
             if not later <= was[meaning]:
-                moved = after[meaning]
-                yield Widening(f"let a later rule override the {decision} rule {moved.text}", dropped=moved)
+                words = f"let a later rule override the {decision} rule {after[meaning].text}"
+                yield Widening(words, dropped=after[meaning], reordered=True)
 
 
 def _overriders(layer: Layer, decision: Decision, tool: str, among: set[Meaning]) -> dict[Meaning, frozenset[Meaning]]:

@@ -1,0 +1,119 @@
+"""Whether one rule matches every call that another does. Where the patterns do not prove it, the answer is no."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence, Set
+from fnmatch import fnmatchcase
+
+from harness.config.schema import Rule
+from harness.effects import Decision
+
+
+class RuleSet:
+    """Files each rule under its rarest literal word, which any rule that it covers must hold too."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = rules
+        self._position = {rule: index for index, rule in enumerate(rules)}
+        self._exceptions = [rule for rule in rules if rule.negated]
+        worded = [(rule, _words(rule)) for rule in rules if not rule.negated]
+        counts = Counter(word for _, words in worded for word in words)
+        self._filed: dict[str, list[Rule]] = defaultdict(list)
+        for rule, words in worded:
+            self._filed[min(words, key=counts.__getitem__, default="")].append(rule)
+
+    @property
+    def has_exceptions(self) -> bool:
+        return bool(self._exceptions)
+
+    def covering(self, rule: Rule, sparing: Set[str | None] = frozenset()) -> Iterator[Rule]:
+        """The rules that cover all of `rule`, but for what the exceptions in `sparing` take from them."""
+        for word in ("", *_words(rule)):
+            for general in self._filed.get(word, ()):
+                if covers(general, rule) and self.exceptions_to(general) <= sparing:
+                    yield general
+
+    def exceptions_to(self, rule: Rule) -> set[str | None]:
+        return {each.pattern for each in self._exceptions if self._precedes(rule, each)}
+
+    def has_earlier(self, exception: Rule) -> bool:
+        return any(not rule.negated and self._precedes(rule, exception) for rule in self._rules)
+
+    def _precedes(self, rule: Rule, exception: Rule) -> bool:
+        alike = (rule.file, rule.tool, rule.decision) == (exception.file, exception.tool, exception.decision)
+        return alike and self._position[rule] < self._position[exception]
+
+
+def covers(general: Rule, specific: Rule) -> bool:
+    # What may not be read may not be edited.
+    reaches_edits = (general.tool, general.decision, specific.tool) == ("Read", Decision.DENY, "Edit")
+    if not (reaches_edits or wildcard_covers(general.tool, specific.tool)):
+        return False
+    if general.pattern is None or specific.pattern is None:
+        return general.pattern is None
+    if general.tool == "Bash":
+        forms = _command_forms(general.pattern)
+        return all(any(wildcard_covers(form, each) for form in forms) for each in _command_forms(specific.pattern))
+    if general.tool == "Net":
+        return _host_covers(general.pattern, specific.pattern)
+    (base, outer), (other_base, inner) = _segments(general), _segments(specific)
+    return base == other_base and _segments_cover(outer, inner)
+
+
+def wildcard_covers(general: str, specific: str) -> bool:
+    """For patterns in which * is any text and ? is one character."""
+    if "*" not in general and "?" not in general:
+        return general == specific
+    return fnmatchcase(specific, general.replace("[", "[[]").replace("?", "[!*]"))
+
+
+def command_of(pattern: str) -> tuple[str, bool]:
+    """A Bash pattern without its closing `:*` or ` *`, and whether it had one."""
+    return (pattern[:-2], True) if pattern.endswith((":*", " *")) else (pattern, False)
+
+
+def _words(rule: Rule) -> list[str]:
+    return [word for word in re.split(r"[ /.:]", rule.pattern or "") if word and not re.search(r"[*?\[\]\\]", word)]
+
+
+def _command_forms(pattern: str) -> list[str]:
+    command, is_prefix = command_of(pattern.replace("?", "\0"))  # A ? is literal in a command.
+    return [command, f"{command} *"] if is_prefix else [command]
+
+
+def _host_covers(general: str, specific: str) -> bool:
+    if general == specific:
+        return True
+    # A wildcard is not taken to reach this machine, an address or a port.
+    ordinary = re.fullmatch(r"[\w*.-]+\.[a-z-]+", specific) is not None
+    return ordinary and (general == "*" or (general.startswith("*.") and specific.endswith(general[1:])))
+
+
+def _segments(rule: Rule) -> tuple[str, tuple[str, ...]]:
+    """Where the pattern starts, and its segments. A last * stands for what is inside a folder."""
+    pattern = rule.pattern or ""
+    base = next((start for start in ("//", "~/") if pattern.startswith(start)), "")
+    rest = pattern[len(base) :].removeprefix("./")
+    restricts = rule.decision is not Decision.ALLOW
+    floats = "/" not in (rest.removesuffix("/**") if restricts else pattern).rstrip("/") and not base
+    names = re.sub(r"/(\*\*)?$", "/*", rest).removeprefix("/").split("/")
+    return base, ("**", *names) if floats else tuple(names)
+
+
+def _segments_cover(outer: tuple[str, ...], inner: tuple[str, ...]) -> bool:
+    """Whether `outer` matches the start of whatever `inner` matches: a folder's rule holds for all that is in it."""
+    reached = {0}
+    for name in outer:
+        if name == "**":
+            reached = set(range(min(reached), len(inner) + 1))
+        else:
+            reached = {at + 1 for at in reached if at < len(inner) and _name_covers(name, inner[at])}
+        if not reached:
+            return False
+    return True
+
+
+def _name_covers(general: str, specific: str) -> bool:
+    if re.search(r"[\[\\]", general + specific):
+        return general in (specific, "*") and specific != "**"
+    return specific != "**" and wildcard_covers(general, specific)

@@ -1,0 +1,126 @@
+"""The policy as a Claude Code PreToolUse hook. Its calls do not run in our sandbox, so no answer counts on one."""
+
+import json
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.config.schema import Config
+from harness.effects import Decision, Mode, Part, Read, Unknown, Verdict
+from harness.errors import UsageError
+from harness.events import Json
+from harness.policy.calls import effects_of
+from harness.policy.decide import Policy
+from harness.policy.judge import grounds
+from harness.workspace import Workspace, find_workspace
+
+# Claude Code's tool, ours, and the argument that the rules judge.
+_TOOLS = {
+    "Bash": ("bash", "command"),
+    "Monitor": ("bash", "command"),
+    "Read": ("read", "file_path"),
+    "Write": ("write", "file_path"),
+    "Edit": ("edit", "file_path"),
+    "MultiEdit": ("edit", "file_path"),
+    "NotebookEdit": ("edit", "notebook_path"),
+    "Grep": ("grep", "path"),
+    "Glob": ("glob", "path"),
+    "WebFetch": ("web_fetch", "url"),
+    "WebSearch": ("web_search", "query"),
+    "Agent": ("task", "prompt"),
+    "Task": ("task", "prompt"),
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    arguments: Json
+    cwd: Path
+    planning: bool
+
+    @property
+    def project(self) -> Path:
+        """The rules stay those of the project that Claude Code started in, wherever it has gone since."""
+        return find_workspace(start=Path(os.environ.get("CLAUDE_PROJECT_DIR") or self.cwd)).root
+
+
+def read_call(data: bytes) -> Call:
+    try:
+        sent = json.loads(data)
+        cwd = Path(sent.get("cwd", ".")).resolve()
+        call = Call(sent["tool_name"], sent["tool_input"], cwd, sent.get("permission_mode") == "plan")
+        if isinstance(call.tool, str) and isinstance(call.arguments, dict):
+            return call
+    except (ValueError, TypeError, KeyError, AttributeError):
+        pass
+    raise UsageError("standard input must be a PreToolUse event: JSON with tool_name and tool_input.")
+
+
+def answer(call: Call, workspace: Workspace, config: Config) -> Json | None:
+    """None leaves the call to Claude Code's own settings."""
+    verdict = _judge(call, replace(workspace, cwd=call.cwd), config)
+    if verdict is None or (verdict.decision is Decision.ALLOW and call.planning):
+        return None
+    advice = " Do not try another route." if verdict.decision is Decision.DENY else ""
+    return {
+        "hookSpecificOutput": {
+            "hookEventName": "PreToolUse",
+            "permissionDecision": str(verdict.decision),
+            "permissionDecisionReason": f"harness: {grounds(verdict)}{advice}",
+        }
+    }
+
+
+def _judge(call: Call, workspace: Workspace, config: Config) -> Verdict | None:
+    if call.tool == "PowerShell":
+        return Verdict(Decision.ASK, "PowerShell commands cannot be checked against agent.toml.")
+    if call.tool not in _TOOLS and not call.tool.startswith("mcp__"):
+        return None
+    tool, key = _TOOLS.get(call.tool, (call.tool, ""))
+    subject = (call.arguments.get(key) or ".") if tool in ("grep", "glob") else call.arguments.get(key) if key else ""
+    if not isinstance(subject, str):
+        raise UsageError(f"{call.tool} came without its {key}.")
+    if tool == "glob":
+        subject = os.path.join(subject, os.path.dirname(re.split(r"[*?\[{]", str(call.arguments.get("pattern")))[0]))
+    policy = Policy(workspace, config)
+    mode = Mode.ACCEPT_EDITS if config.agent.mode in (Mode.AUTO, Mode.YOLO) else config.agent.mode
+    verdict = policy.decide(effects_of(tool, subject, workspace), mode, False)
+    if verdict.decision is Decision.DENY:
+        return verdict
+    if tool == "grep" and (denied := _denied_file_searched(workspace.absolute(subject), call, policy, workspace)):
+        return Verdict(Decision.ASK, f"This search would read {denied}, which is denied. Narrow its path or glob.")
+    if verdict.decision is Decision.ALLOW:
+        return None if tool == "task" else verdict
+    insisting = next((part for part in verdict.parts if _must_ask(part, config)), None)
+    return insisting and Verdict(Decision.ASK, insisting.reason, insisting.rule, insisting.source)
+
+
+def _must_ask(part: Part, config: Config) -> bool:
+    """Whether it asks for a better reason than that no rule allows it here."""
+    if part.decision is not Decision.ASK:
+        return False
+    allowing = {rule.source + rule.text for rule in config.rules if rule.decision is Decision.ALLOW}
+    return isinstance(part.effect, Unknown | Read) or bool(part.rule and f"{part.source}{part.rule}" not in allowing)
+
+
+def _denied_file_searched(path: str, call: Call, policy: Policy, workspace: Workspace) -> str | None:
+    """Our own grep leaves denied files out. Claude Code's is ripgrep over hidden files too."""
+    import subprocess
+
+    from harness.programs import require_program
+
+    if not os.path.isdir(path):
+        return None
+    globs = re.findall(r"(?:\{[^}]*\}|[^\s,])+", str(call.arguments.get("glob") or ""))
+    options = ["--no-config", "--files", "--null", "--hidden", "--glob=!.git", *(f"--glob={glob}" for glob in globs)]
+    listed = subprocess.run(
+        [require_program("rg", workspace.root), *options, "--", os.path.realpath(path)],
+        cwd=workspace.cwd,
+        capture_output=True,
+    )
+    files, inside = os.fsdecode(listed.stdout).split("\0")[:-1], os.path.join(workspace.root, "")
+    denied = policy.read_denied_among([file[len(inside) :] for file in files if file.startswith(inside)])
+    outside = (file for file in files if not file.startswith(inside) and policy.read_denied(file))
+    return min(denied, default=None) or next(outside, None)
