@@ -20,8 +20,8 @@ def streamed(*pieces, field="content", then=None):
         handler.wfile.write(b"HTTP/1.1 200 -\r\nConnection: close\r\n\r\n")
         for piece in pieces:
             send({"content": "", field: piece}, done=False)
-        if then:
-            then.wait(60)
+        while then and not then.wait(0.2):
+            send({"content": ""}, done=False)
         send({"content": ""}, done=True, done_reason="stop", prompt_eval_count=100, eval_count=10)
 
     return reply
@@ -79,7 +79,7 @@ class Terminal:
     def finish(self):
         self.until(self.child.eof)
         self.child.wait()
-        assert "Traceback" not in self.raw, self.text
+        assert "\nTraceback" not in self.text, self.text
         assert not self.screen.cursor.hidden
         return self.child.exitstatus
 

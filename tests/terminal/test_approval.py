@@ -26,7 +26,7 @@ def test_the_prompt_marks_the_part_that_asks_and_once_means_once(terminal, model
     assert screen.look("make docs").underscore
     assert not screen.look("ls &&").underscore
     answer(screen, "y")
-    answer(screen, "n", 2)
+    answer(screen, "\x1b", 2)
     assert screen.finish() == 3
     assert (repo / "built.txt").read_text() == "built\n"
 
@@ -75,9 +75,9 @@ def test_keys_typed_early_pasted_or_not_on_offer_do_not_answer(terminal, model, 
     screen.send("y")
     typed.set()
     screen.wait("╰ Press y, n, t:")
-    for keys in ("a", "c", "\r", "\x1b[A", "yes please", "\x1b"):
+    for keys in ("a", "c", "\r", "\x1b[A", "yes please"):
         screen.send(keys)
-    screen.until(lambda: "refused by you" in screen.text or not screen.send("n"))
+    screen.send("n")
     assert screen.finish() == 3
     assert not (repo / "built.txt").exists()
 
@@ -107,11 +107,12 @@ def test_a_running_command_asks_for_a_host(terminal, model, repo):
 
 def test_a_failure_in_the_sandbox_offers_its_cure(terminal, model, repo):
     (repo / ".env").write_text("MODE=test\n")
-    (repo / "check.py").write_text("print(len(open('.env').read()), 'characters')\n")
+    (repo / "check.py").write_text("print(len(dict(line.split('=') for line in open('.env'))), 'setting')\n")
     model.script(call("bash", command="python3 check.py"))
     screen = terminal("--mode", "auto", "go")
     screen.wait("╰ Press y, n:")
     assert 'read = [".env"]' in screen.text
+    assert "ValueError" in screen.text
     screen.send("y")
     assert screen.finish() == 0
-    assert "10 characters" in screen.text
+    assert "│ 1 setting" in screen.text

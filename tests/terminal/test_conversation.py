@@ -1,12 +1,17 @@
 import os
 import signal
 import stat
+import subprocess
+import sys
 import threading
+from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
+from tests.conftest import HARNESS
 from tests.scripted import call
-from tests.terminal.conftest import streamed
+from tests.terminal.conftest import Terminal, streamed
 
 SECRET = "sk-live-4f9a8b7c6d5e4f3a2b1c"
 EDIT = call("edit", path="app.py", old="hi", new="hello")
@@ -63,14 +68,17 @@ def test_ctrl_c_stops_the_reply_or_the_command_and_keeps_the_conversation(termin
     screen.send(CTRL_C)
     screen.wait("ctrl-c again leaves")
     screen.send(CTRL_C)
-    assert screen.finish() == 130
+    assert screen.finish() == 0
 
 
-def test_sigterm_ends_a_conversation_and_restores_the_terminal(terminal, model):
+@pytest.mark.parametrize("busy", [True, False])
+def test_sigterm_ends_a_conversation_and_restores_the_terminal(terminal, model, busy):
     release = threading.Event()
     model.script(streamed("Endless ", then=release))
     screen = terminal()
-    screen.say("one", "Endless")
+    screen.ready()
+    if busy:
+        screen.say("one", "Endless")
     assert not screen.child.getecho()
     screen.child.kill(signal.SIGTERM)
     assert screen.finish() == 130
@@ -232,3 +240,25 @@ def test_a_dry_run_on_a_terminal_shows_calls_and_patch(terminal, model, repo):
     assert "bash make docs  [ask" in report
     assert "+print('hello')" in report
     assert (repo / "app.py").read_text() == "print('hi')\n"
+
+
+def test_a_background_job_never_touches_the_keyboard(repo, model):
+    model.script(EDIT)
+    screen = Terminal(["bash", "-mc", '"$@" & wait $!', "bash", HARNESS, "run", *model.flags, "go"], {})
+    assert screen.finish() == 3
+    assert "refused: nobody to ask" in screen.text
+
+
+def test_a_conversation_can_be_logged_through_a_pipe(repo, model):
+    screen = Terminal(["bash", "-c", '"$@" | cat > log.txt', "bash", HARNESS, "run", *model.flags], {})
+    screen.wait(">")
+    screen.send("hello\r/quit\r")
+    assert screen.finish() == 0
+    assert (repo / "log.txt").read_text() == "done\n"
+
+
+def test_a_capture_becomes_a_picture(tmp_path):
+    script, picture = Path(__file__).parents[2] / "scripts" / "screenshot", tmp_path / "picture.svg"
+    subprocess.run([sys.executable, script, picture], input="\x1b[32m✓\x1b[0m a<b\n\n".encode(), check=True)
+    assert "a<b" in "".join(ElementTree.parse(picture).getroot().itertext())
+    assert 'url("http' not in picture.read_text()

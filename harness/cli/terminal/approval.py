@@ -18,6 +18,7 @@ _TITLES = {
     "net": "Let the running command connect to this host?",
     "sandbox": "The sandbox may have stopped this command. Run it again with more access?",
 }
+_YES = {"y": Answer("once"), "c": Answer("conversation"), "a": Answer("always")}
 _BAR = Text("│ ", "yellow")
 _QUOTE = Text("│   ", "yellow")
 
@@ -29,21 +30,15 @@ class ApprovalPrompt:
 
     def __call__(self, question: Question) -> Answer:
         screen = self._screen
-        screen.rest()
+        self._view.pause()
         screen.gap()
         self._view.shown_diff = question.diff
         choices = _choices(question)
         prompt = screen.render([Text.assemble(("╰ ", "yellow"), f"Press {', '.join(choices)}: ")]).removesuffix("\n")
         key = choose(screen.render(self._rows(question, choices)) + prompt, choices, cancel="n")
-        screen.passed()
-        match key:
-            case "y":
-                return Answer("once")
-            case "c":
-                return Answer("conversation")
-            case "a":
-                return Answer("always")
-        return Answer("no", read_line("Tell the model: ") if key == "t" else "")
+        message = read_line("Tell the model: ") if key == "t" else ""
+        screen.print(Text())
+        return _YES.get(key) or Answer("no", message)
 
     def _rows(self, question: Question, choices: dict[str, str]) -> list[Text]:
         screen = self._screen

@@ -12,6 +12,7 @@ from harness.effects import Mode
 from harness.errors import HarnessError, UsageError
 from harness.events import Json, Notice
 from harness.model.base import compact_json
+from harness.model.cloud import is_cloud
 from harness.session import Session
 from harness.store.memory import Memory
 
@@ -45,8 +46,6 @@ class Commands:
                 self._view.say(self._session.gate.redact(said))
         except (HarnessError, OSError) as error:
             self._view(Notice(self._session.gate.redact(str(error))))
-        except KeyboardInterrupt:
-            self._view(Notice("Interrupted."))
         return True
 
     def _find(self, name: str, argument: str) -> "Command":
@@ -78,7 +77,11 @@ class Commands:
             self._session.warm()
         model = self._session.model
         now = f"The model is {model.name}, with a window of {model.window:,} tokens."
-        return now if name else f"{now} /model NAME switches."
+        if name or model.settings.api != "ollama":
+            return now
+        entries = model.server.look_up("/api/tags").get("models") or ()
+        local = ", ".join(entry["name"] for entry in entries if not is_cloud(entry["name"], entry))
+        return f"{now}\n/model NAME switches. Installed: {local}"
 
     def permissions(self, argument: str) -> str:
         return permissions.run(self._session, argument)
@@ -101,6 +104,7 @@ class Commands:
 
     def compact(self) -> str:
         self._session.compact()
+        self._view.forget_usage()
         self._session.warm()
         return ""
 

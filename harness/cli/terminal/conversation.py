@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from harness.cli.terminal.commands import COMMANDS, Commands
 from harness.events import End
@@ -10,18 +10,27 @@ from harness.events import End
 _COMMAND = re.compile(r"/[a-zA-Z]+(?=\s|$)")  # so that "/etc/hosts is wrong" is a task
 
 
-def converse(messages: Iterator[str], commands: Commands, run: Callable[[str], End], stop: Callable[[], bool]) -> int:
-    """Returns the exit code of the last task that did not end well."""
+def converse(
+    read: Callable[[], str | None], commands: Commands, run: Callable[[str], End], interrupt_ends: Callable[[], bool]
+) -> int:
+    """Until `read` gives None. Returns the exit code of the last task that did not end well."""
     code = 0
-    for message in map(str.strip, messages):
-        if found := _COMMAND.match(message):
-            if not commands.run(found[0].lower(), message[found.end() :].strip()):
-                break
-        elif message:
-            code = run(message).exit_code or code
-        if stop():
-            raise KeyboardInterrupt
-    return code
+    while True:
+        try:
+            if (message := read()) is None:
+                return code
+            message = message.strip()
+            if found := _COMMAND.match(message):
+                if not commands.run(found[0].lower(), message[found.end() :].strip()):
+                    return code
+            elif message:
+                end = run(message)
+                code = end.exit_code or code
+                if end.status == "interrupted":
+                    raise KeyboardInterrupt
+        except KeyboardInterrupt:  # also a second Ctrl-C, which lands between the task and the prompt
+            if interrupt_ends():
+                raise
 
 
 def is_script(text: str) -> bool:
@@ -29,15 +38,10 @@ def is_script(text: str) -> bool:
     return any(line in COMMANDS and COMMANDS[line].piped for line in map(str.strip, text.split("\n")))
 
 
-def typed_lines(status: Callable[[], str]) -> Iterator[str]:
-    """Messages from a terminal that has no line editor. A backslash at the end continues one."""
-    message = ""
-    while True:
-        sys.stderr.write("  " if message else f"{status()}\n> ")
-        sys.stderr.flush()
-        if not (line := sys.stdin.readline()):
-            return
-        message += line.replace("\\\n", "\n")
-        if not line.endswith("\\\n"):
-            yield message
-            message = ""
+def read_plainly(status: str = "") -> str | None:
+    """A message from a terminal that has no line editor. A backslash at the end of a line continues it."""
+    print(f"\n{status}\n> " if status else "\n> ", end="", file=sys.stderr, flush=True)
+    message = sys.stdin.readline()
+    while message.endswith("\\\n"):
+        message = message.removesuffix("\\\n") + "\n" + sys.stdin.readline()
+    return message or None

@@ -1,13 +1,16 @@
 """A run with a person at the terminal: the status line, the line editor, and the offer to carry out a plan."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from harness import __version__
+from harness.agent.history import size_of
 from harness.cli.terminal import words
 from harness.cli.terminal.commands import MODES, Commands
-from harness.cli.terminal.conversation import converse, typed_lines
+from harness.cli.terminal.conversation import converse, read_plainly
 from harness.cli.terminal.keys import choose, silent
 from harness.cli.terminal.live import LiveView
 from harness.effects import Mode
@@ -15,6 +18,10 @@ from harness.events import End
 from harness.session import Session
 from harness.text import printable
 
+if TYPE_CHECKING:
+    from harness.cli.terminal.prompt import Editor
+
+_BYTES_PER_TOKEN = 4
 _CARRY_OUT = "Carry out the plan."
 
 
@@ -36,33 +43,38 @@ class Terminal:
             earlier = words.count(len(session.messages), "earlier message")
             screen.print(Text(f"Going on from {earlier}; /history shows them.", "dim"))
         session.warm()
-        messages = self._edited() if screen.animated else typed_lines(lambda: f"\n{self._status()}")
-        converse(messages, Commands(session, self._view, typed=True), self._run, terminated)
+        converse(self._read, Commands(session, self._view, typed=True), self._run, terminated)
         if session.messages and not session.gate.workspace.origin:
             screen.print(Text(f"To go on later: harness run --resume {session.id}", "dim"))
         return 0
 
     def _status(self) -> str:
-        session = self._session
+        session, view = self._session, self._view
+        if view.tokens is None:  # an estimate, until the server has counted
+            view.tokens = sum(map(size_of, session.messages)) // _BYTES_PER_TOKEN
         parts = [
             words.one_line(session.model.name, 28),
             f"{session.mode} mode" + (", dry run" if session.gate.workspace.origin else ""),
             "sandbox on" if session.gate.sandbox.confined else "NO SANDBOX",
-            f"context {self._view.context_used:.0%}",
+            f"context {view.tokens / session.model.window:.0%}",
         ]
         return " · ".join(parts)
 
-    def _edited(self) -> Iterator[str]:
+    @cached_property
+    def _editor(self) -> "Editor":
         from harness.cli.terminal.prompt import Editor
 
-        screen, editor = self._screen, Editor(self._session, self._status)
-        while True:
-            screen.rest()
-            screen.gap()
-            if (message := editor.read()) is None:
-                return
+        return Editor(self._session, self._status)
+
+    def _read(self) -> str | None:
+        screen = self._screen
+        screen.rest()
+        if not screen.animated:
+            return read_plainly(self._status())
+        screen.gap()
+        if message := self._editor.read():
             screen.print(*screen.hang(Text("› ", "bold cyan"), Text(printable(message.strip()), "bold")), Text())
-            yield message
+        return message
 
     def _run(self, prompt: str) -> End:
         with silent():
@@ -82,9 +94,6 @@ class Terminal:
         for key, mode in modes.items():
             rows.append(Text.assemble("  ", (key, "bold cyan"), f"  yes, in {mode} mode: ", (MODES[mode], "dim")))
         rows.append(Text.assemble("  ", ("n", "bold cyan"), "  not now"))
-        try:
-            return modes.get(choose(f"{self._screen.render(rows)}Press {', '.join(modes)}, n: ", [*modes, "n"], "n"))
-        except KeyboardInterrupt:
-            return None
-        finally:
-            self._screen.print(Text())
+        key = choose(f"{self._screen.render(rows)}Press {', '.join(modes)}, n: ", [*modes, "n"], "n")
+        self._screen.print(Text())
+        return modes.get(key)

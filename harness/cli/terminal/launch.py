@@ -1,5 +1,6 @@
 """Picks the view that suits where input and output go, and runs a task or a conversation in it."""
 
+import os
 import signal
 import sys
 from contextlib import ExitStack
@@ -82,12 +83,16 @@ def _piped(prompt: str | None, request: Request, stack: ExitStack, relay: Relay,
     if prompt is not None and task:
         return session.run(task).exit_code
     from harness.cli.terminal.commands import Commands
-    from harness.cli.terminal.conversation import converse, is_script, typed_lines
+    from harness.cli.terminal.conversation import converse, is_script, read_plainly
 
-    if task and not is_script(task):
+    commands = Commands(session, view, typed=task is None)
+    if task is None:
+        converse(read_plainly, commands, session.run, lambda: relay.terminated)
+        return 0
+    if not is_script(task):
         return session.run(task).exit_code
-    messages = iter(task.split("\n")) if task else typed_lines(lambda: "")
-    return converse(messages, Commands(session, view, typed=not task), session.run, lambda: relay.terminated)
+    lines = iter(task.split("\n"))
+    return converse(lambda: next(lines, None), commands, session.run, lambda: True)
 
 
 def _on_terminal(prompt: str | None, request: Request, stack: ExitStack, relay: Relay) -> int:
@@ -97,7 +102,7 @@ def _on_terminal(prompt: str | None, request: Request, stack: ExitStack, relay: 
 
     relay.view = view = LiveView()
     stack.callback(view.screen.rest)
-    if not _typed():
+    if not _typed() or (prompt is not None and _in_background()):
         return _piped(prompt, request, stack, relay, view)
     task = None if prompt is None else _task(prompt)
     terminal = Terminal(open_session(request, stack, relay, ApprovalPrompt(view)), view)
@@ -106,6 +111,14 @@ def _on_terminal(prompt: str | None, request: Request, stack: ExitStack, relay: 
 
 def _typed() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
+
+
+def _in_background() -> bool:
+    """As after `&` or under `timeout`, where touching the keyboard would stop the process."""
+    try:
+        return os.tcgetpgrp(0) != os.getpgrp()
+    except OSError:  # not our controlling terminal, so there is no job control
+        return False
 
 
 def _task(prompt: str | None) -> str:

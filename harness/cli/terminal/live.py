@@ -23,13 +23,13 @@ _MARGIN = Text("  │ ", "dim")
 class LiveView:
     def __init__(self) -> None:
         self.screen = Screen()
-        self.context_used = 0.0
+        self.tokens: int | None = None  # in the context, at the last reply
         self.shown_diff = ""  # by the approval prompt, so not to be shown again
         self._stream: tuple[type, MarkdownStream] | None = None
-        self._prose: list[str] = []  # of the latest reply
+        self._reply_shown = False
         self._call: events.Decided | None = None
         self._output: deque[str] = deque(maxlen=_OUTPUT_ROWS)
-        self._refused = False
+        self._unanswered = self._refused = False
         self._calls: list[str] = []
         self._started: float | None = None
 
@@ -40,12 +40,13 @@ class LiveView:
         self._end_stream()
         match event:
             case events.Start():
-                self._started, self._calls, self._prose = time.monotonic(), [], []
+                self._started, self._calls, self._call = time.monotonic(), [], None
                 self.screen.live(_PHASES["reading"])
             case events.Waiting():
+                self._reply_shown = False
                 self.screen.live(_PHASES[event.phase])
-            case events.Usage(window=window) if window:
-                self.context_used = (event.prompt_tokens + event.output_tokens) / window
+            case events.Usage():
+                self.tokens = event.prompt_tokens + event.output_tokens if event.prompt_tokens else None
             case events.Decided():
                 self._decided(event)
             case events.Answered():
@@ -60,13 +61,22 @@ class LiveView:
                 self._end(event)
 
     def say(self, text: str) -> None:
-        self.screen.print(*map(Text, printable(text).rstrip("\n").split("\n")))
+        with self.screen.batch():
+            for line in words.output_lines(text):
+                self.screen.print(*self.screen.hang(Text(), Text(line)))
 
     def show_diff(self, diff: str) -> None:
         self.screen.print(*diff_lines(diff))
 
     def forget_usage(self) -> None:
-        self.context_used = 0.0
+        self.tokens = None
+
+    def pause(self) -> None:
+        """Stop the spinner, and leave a command's latest output where it can be read."""
+        self.screen.rest()
+        if self.screen.animated:
+            self._quote([Text(line, "dim") for line in self._output])
+        self._output.clear()
 
     def _stream_piece(self, piece: events.Text | events.Thinking) -> None:
         thinking = isinstance(piece, events.Thinking)
@@ -77,8 +87,7 @@ class LiveView:
             self.screen.gap()
             self._stream = type(piece), MarkdownStream(self.screen, "dim italic" if thinking else "")
             self.screen.live("Thinking" if thinking else _PHASES["writing"], self._stream[1].unfinished)
-        if not thinking:
-            self._prose.append(piece.text)
+        self._reply_shown |= not thinking
         with self.screen.batch():
             self._stream[1].feed(piece.text)
 
@@ -91,7 +100,8 @@ class LiveView:
                 self.screen.live(_PHASES["writing"])
 
     def _decided(self, call: events.Decided) -> None:
-        self._call, self._prose, self._refused = call, [], call.decision == "deny" and call.tool != "net"
+        self._call, self._unanswered = call, call.decision == "ask"
+        self._refused = call.decision == "deny" and call.tool != "net"
         self._calls.append(words.call_line(call))
         why = words.grounds(call.rule, call.source, call.reason)
         if call.decision == "ask":
@@ -103,7 +113,7 @@ class LiveView:
 
     def _answered(self, answer: events.Answered) -> None:
         if call := self._call:
-            self._refused = not answer.approved and call.tool != "net"
+            self._unanswered, self._refused = False, not answer.approved and call.tool != "net"
             self._print_call(call, answer.approved, words.answer_words(answer))
 
     def _print_call(self, call: events.Decided, allowed: bool, why: str) -> None:
@@ -130,24 +140,30 @@ class LiveView:
         return [Text.assemble(_MARGIN, (line[: self.screen.width], "dim")) for line in self._output]
 
     def _result(self, result: events.Result) -> None:
+        call, self._call = self._call, None
         with self.screen.batch():
-            if not self._call or self._call.call != result.call:
-                if not result.ok:
-                    lead = Text.assemble(("✗ ", "red"), (words.one_line(result.tool, 30), "bold"), " ")
-                    self.screen.print(*self.screen.hang(lead, Text(words.one_line(result.text), "dim")))
-            elif self._output and not self.screen.animated:
-                self._quote([Text(line) for line in words.after_output(result.text, self._output[-1])])
-            elif self._output:
-                self._quote_tail(words.output_lines(result.text), _OUTPUT_ROWS if result.ok else _FAILURE_ROWS)
-            elif not result.ok and not self._refused:
-                self.screen.print(*self.screen.hang(Text("  ✗ ", "red"), Text(words.one_line(result.text, 400))))
-            if result.diff and result.diff != self.shown_diff:
-                lines = diff_lines(result.diff, headers=False)
-                more = f"… {words.count(len(lines) - _DIFF_ROWS, 'more line')}"
-                self._quote(lines[:_DIFF_ROWS] + ([Text(more, "dim")] if len(lines) > _DIFF_ROWS else []))
-            self._call, self.shown_diff = None, ""
+            if call and call.call == result.call and not self._unanswered:
+                self._print_outcome(result)
+            elif not result.ok:  # it failed before it got a line
+                about = f" {words.one_line(words.subject(call), 40)}" if call and call.call == result.call else ""
+                line = Text.assemble((words.one_line(result.tool, 30), "bold"), about)
+                line.append(f" · {words.one_line(result.text)}", "dim")
+                self.screen.print(*self.screen.hang(Text("✗ ", "red"), line))
+            self.shown_diff = ""
             self._output.clear()
             self.screen.live(_PHASES["reading"])
+
+    def _print_outcome(self, result: events.Result) -> None:
+        if self._output and not self.screen.animated:
+            self._quote([Text(line) for line in words.after_output(result.text, self._output[-1])])
+        elif self._output:
+            self._quote_tail(words.output_lines(result.text), _OUTPUT_ROWS if result.ok else _FAILURE_ROWS)
+        elif not result.ok and not self._refused:
+            self.screen.print(*self.screen.hang(Text("  ✗ ", "red"), Text(words.one_line(result.text, 400))))
+        if result.diff and result.diff != self.shown_diff:
+            lines = diff_lines(result.diff, headers=False)
+            more = f"… {words.count(len(lines) - _DIFF_ROWS, 'more line')}"
+            self._quote(lines[:_DIFF_ROWS] + ([Text(more, "dim")] if len(lines) > _DIFF_ROWS else []))
 
     def _quote_tail(self, lines: Sequence[str], rows: int) -> None:
         if len(lines) > rows + 1:
@@ -160,11 +176,8 @@ class LiveView:
         self.screen.print(*(row for line in lines for row in self.screen.fold(_MARGIN, line)))
 
     def _end(self, end: events.End) -> None:
-        self.screen.rest()
-        if self.screen.animated:
-            self._quote([Text(line, "dim") for line in self._output])  # of a command that was interrupted
-        self._output.clear()
-        if end.answer.strip() and not self._prose:
+        self.pause()
+        if end.answer.strip() and not self._reply_shown:
             self._stream_piece(events.Text(end.answer))
             self._end_stream()
             self.screen.rest()

@@ -30,8 +30,10 @@ def run(session: Session, argument: str) -> str:
 
 
 def _listing(session: Session, *, built_in: bool) -> str:
+    _reload_saved(session)
     saved = str(saved_path(session.gate.workspace))
-    every = session.gate.policy.rules
+    lasting = {rule.meaning for rule in session.config.rules}
+    every = [rule for rule in session.gate.policy.rules if rule.file != _CONVERSATION or rule.meaning not in lasting]
     rules = [rule for rule in every if built_in or rule.file != "built-in"]
     lines = [
         f"{rule.decision!s:5}  {rule.text:40}  {'yours, saved' if rule.file == saved else rule.source}"
@@ -74,4 +76,4 @@ def _reload_saved(session: Session) -> None:
     """The other layers stay as they were loaded, and so as they were trusted."""
     path = saved_path(session.gate.workspace)
     others = tuple(rule for rule in session.config.rules if rule.file != str(path))
-    session.reload(replace(session.config, rules=others + read_layer(path).rules))
+    session.reload(replace(session.config, rules=others + (read_layer(path).rules if path.exists() else ())))

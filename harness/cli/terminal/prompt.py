@@ -9,14 +9,14 @@ from pathlib import Path
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, ThreadedCompleter
 from prompt_toolkit.document import Document
-from prompt_toolkit.filters import completion_is_selected
+from prompt_toolkit.filters import Condition, completion_is_selected
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
 from prompt_toolkit.styles import Style
 
-from harness.cli.terminal.commands import COMMANDS
+from harness.cli.terminal.commands import COMMANDS, MODES
 from harness.dirs import private, state_dir
 from harness.effects import Mode
 from harness.errors import UsageError
@@ -25,6 +25,7 @@ from harness.session import Session
 # yolo is never one stray key away.
 _CYCLE = (Mode.DEFAULT, Mode.ACCEPT_EDITS, Mode.AUTO, Mode.PLAN)
 _MOST_COMPLETIONS = 500
+_MENTION = re.compile(r"(?<!\S)@((?:\\ |\S)*)\Z")
 _STYLE = Style.from_dict(
     {
         "mark": "ansicyan bold",
@@ -61,8 +62,10 @@ class Completions(Completer):
                 if name.startswith(before):
                     yield Completion(name, -len(before), display_meta=command.summary)
         elif found := re.fullmatch(r"/mode +(\S*)", before):
-            yield from (Completion(mode, -len(found[1])) for mode in map(str, Mode) if mode.startswith(found[1]))
-        elif found := re.search(r"(?<!\S)@((?:\\ |\S)*)\Z", before[-4096:]):
+            for mode, meaning in MODES.items():
+                if mode.startswith(found[1]):
+                    yield Completion(mode, -len(found[1]), display_meta=meaning)
+        elif found := _MENTION.search(before[-4096:]):
             yield from self._paths(found[1])
 
     def _paths(self, typed: str) -> Iterator[Completion]:
@@ -91,7 +94,7 @@ class Editor:
             placeholder=self._hint,
             history=PrivateHistory(state_dir() / "history" / session.gate.workspace.key, session.gate.redact),
             completer=ThreadedCompleter(Completions(session)),
-            reserve_space_for_menu=0,
+            complete_while_typing=Condition(self._completable),  # only then is room kept for the menu
             key_bindings=self._keys(),
             style=_STYLE,
             erase_when_done=True,
@@ -100,12 +103,16 @@ class Editor:
         )
 
     def read(self) -> str | None:
-        """None at Ctrl-D. A second Ctrl-C on an empty line raises KeyboardInterrupt."""
+        """None at Ctrl-D, or at a second Ctrl-C on an empty line."""
         self._about_to_leave = False
         try:
             return self._prompt.prompt()
         except EOFError:
             return None
+
+    def _completable(self) -> bool:
+        before = self._prompt.default_buffer.document.text_before_cursor
+        return before.startswith("/") or bool(_MENTION.search(before[-4096:]))
 
     def _hint(self) -> StyleAndTextTuples:
         hint = (
@@ -135,7 +142,7 @@ class Editor:
         def clear_or_leave(event: KeyPressEvent) -> None:
             buffer = event.current_buffer
             if self._about_to_leave and not buffer.text:
-                event.app.exit(exception=KeyboardInterrupt)
+                event.app.exit(exception=EOFError)
             self._about_to_leave = not buffer.text
             buffer.text = ""
 

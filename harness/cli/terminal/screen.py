@@ -1,6 +1,7 @@
 """The terminal: lines that scroll away for good, and below them a few rows that are redrawn."""
 
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +13,8 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-_ERASE_BELOW = "\r\x1b[J"
+# From the second column: erasing from the top left corner makes tmux copy the screen to its scrollback.
+_ERASE_BELOW = "\r\x1b[K\x1b[C\x1b[J\r"
 _HIDE_CURSOR, _SHOW_CURSOR = "\x1b[?25l", "\x1b[?25h"
 _NO_WRAP, _WRAP = "\x1b[?7l", "\x1b[?7h"
 
@@ -34,6 +36,7 @@ class Screen:
         self._wanted = threading.Event()
         if self.animated:
             threading.Thread(target=self._animate, daemon=True).start()
+            signal.signal(signal.SIGTSTP, self._suspend)
 
     @property
     def size(self) -> os.terminal_size:
@@ -55,10 +58,6 @@ class Screen:
         """One empty line, however often it is asked for."""
         if not self._after_blank:
             self.print(Text())
-
-    def passed(self) -> None:
-        """Something else has written a line."""
-        self._after_blank = False
 
     def render(self, lines: Sequence[RenderableType]) -> str:
         with self._lock:
@@ -107,6 +106,15 @@ class Screen:
             self._wanted.clear()
             self._label, self._rows = "", tuple
             self._write("")
+
+    def _suspend(self, *_: object) -> None:
+        """Ctrl-Z must not leave the shell without a cursor."""
+        with self._lock:
+            if self._drawn:
+                os.write(1, (_ERASE_BELOW + _SHOW_CURSOR).encode())
+            signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGTSTP)
+            signal.signal(signal.SIGTSTP, self._suspend)
 
     def _animate(self) -> None:
         while self._wanted.wait():
