@@ -116,3 +116,11 @@ def test_a_failure_in_the_sandbox_offers_its_cure(terminal, model, repo):
     screen.send("y")
     assert screen.finish() == 0
     assert "│ 1 setting" in screen.text
+
+
+def test_an_edit_with_no_preview_shows_its_arguments(terminal, model, repo):
+    (repo / "agent.toml").write_text('[permissions]\nask = ["Read(app.py)"]\n')
+    model.script(call("edit", path="app.py", old="absent", new="planted"))
+    screen = terminal("go")
+    screen.wait("╰ Press")
+    assert "│   old: absent\n│   new: planted" in screen.text

@@ -7,7 +7,7 @@ from harness.cli.terminal.diffs import diff_lines
 from harness.cli.terminal.keys import choose, read_line
 from harness.cli.terminal.live import LiveView
 from harness.effects import Decision, Part
-from harness.events import Answer, Question
+from harness.events import Answer, Decided, Question
 from harness.text import printable
 
 _TITLES = {
@@ -18,6 +18,7 @@ _TITLES = {
     "net": "Let the running command connect to this host?",
     "sandbox": "The sandbox may have stopped this command. Run it again with more access?",
 }
+_HAVE_MORE = ("bash", "edit", "write", "grep", "glob")  # other tools have all their arguments in the input
 _YES = {"y": Answer("once"), "c": Answer("conversation"), "a": Answer("always")}
 _BAR = Text("│ ", "yellow")
 _QUOTE = Text("│   ", "yellow")
@@ -45,7 +46,8 @@ class ApprovalPrompt:
         title = _TITLES.get(question.tool, f"Use {words.one_line(question.tool)}?")
         rows = screen.hang(Text("╭ ", "yellow"), Text(title, "bold"), _BAR)
         asking = [part for part in question.verdict.parts if part.decision == Decision.ASK]
-        for line in [*_marked(question.input, asking), *(diff_lines(question.diff, False) if question.diff else ())]:
+        details = diff_lines(question.diff, headers=False) if question.diff else _arguments(question, self._view.call)
+        for line in [*_marked(question.input, asking), *details]:
             rows += screen.fold(_QUOTE, line)
         rows.append(_BAR)
         for reason in _reasons(question, asking):
@@ -79,6 +81,13 @@ def _marked(subject: str, asking: list[Part]) -> list[Text]:
     if pieces := [_exact(part.text) for part in asking if part.text]:
         text.highlight_words(pieces, "bold yellow underline")
     return list(text.split("\n", allow_blank=True))
+
+
+def _arguments(question: Question, call: Decided | None) -> list[Text]:
+    """Those that the input leaves out, such as a search's pattern, or an edit that has no preview."""
+    arguments = call.arguments if call and call.tool == question.tool and call.tool in _HAVE_MORE else {}
+    lines = "\n".join(f"{name}: {value}" for name, value in arguments.items() if value != question.input)
+    return [Text(line) for line in _exact(lines).split("\n")] if lines else []
 
 
 def _reasons(question: Question, asking: list[Part]) -> list[Text]:

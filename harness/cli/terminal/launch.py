@@ -89,7 +89,7 @@ def _piped(prompt: str | None, request: Request, stack: ExitStack, relay: Relay,
     if task is None:
         converse(read_plainly, commands, session.run, lambda: relay.terminated)
         return 0
-    if not is_script(task):
+    if request.dry_run or not is_script(task):  # stdout has room for one patch
         return session.run(task).exit_code
     lines = iter(task.split("\n"))
     return converse(lambda: next(lines, None), commands, session.run, lambda: True)

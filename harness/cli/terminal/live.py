@@ -27,7 +27,7 @@ class LiveView:
         self.shown_diff = ""  # by the approval prompt, so not to be shown again
         self._stream: tuple[type, MarkdownStream] | None = None
         self._reply_shown = False
-        self._call: events.Decided | None = None
+        self.call: events.Decided | None = None
         self._output: deque[str] = deque(maxlen=_OUTPUT_ROWS)
         self._unanswered = self._refused = False
         self._calls: list[str] = []
@@ -40,7 +40,7 @@ class LiveView:
         self._end_stream()
         match event:
             case events.Start():
-                self._started, self._calls, self._call = time.monotonic(), [], None
+                self._started, self._calls, self.call = time.monotonic(), [], None
                 self.screen.live(_PHASES["reading"])
             case events.Waiting():
                 self._reply_shown = False
@@ -100,7 +100,7 @@ class LiveView:
                 self.screen.live(_PHASES["writing"])
 
     def _decided(self, call: events.Decided) -> None:
-        self._call, self._unanswered = call, call.decision == "ask"
+        self.call, self._unanswered = call, call.decision == "ask"
         self._refused = call.decision == "deny" and call.tool != "net"
         self._calls.append(words.call_line(call))
         why = words.grounds(call.rule, call.source, call.reason)
@@ -112,7 +112,7 @@ class LiveView:
             self._print_call(call, False, f"denied: {why}")
 
     def _answered(self, answer: events.Answered) -> None:
-        if call := self._call:
+        if call := self.call:
             self._unanswered, self._refused = False, not answer.approved and call.tool != "net"
             self._print_call(call, answer.approved, words.answer_words(answer))
 
@@ -140,7 +140,7 @@ class LiveView:
         return [Text.assemble(_MARGIN, (line[: self.screen.width], "dim")) for line in self._output]
 
     def _result(self, result: events.Result) -> None:
-        call, self._call = self._call, None
+        call, self.call = self.call, None
         with self.screen.batch():
             if call and call.call == result.call and not self._unanswered:
                 self._print_outcome(result)

@@ -58,12 +58,12 @@ def open_session(request: Request, stack: ExitStack, emit: Emit, user: Approver 
 
     needed = _PROGRAMS if config.sandbox.enabled else _PROGRAMS[:1]
     if (interactive or request.yes) and not all(find_program(name, workspace.root) for name in needed):
-        config = _offer_setup(config, interactive, request.yes)
+        config = _offer_setup(config, workspace, interactive, request.yes)
     told = interactive and config.sandbox.enabled and _offer_retest(emit)
     try:
         session = start(config)
     except (ServerDown, ModelMissing):
-        session = start(_offer_setup(config, interactive, request.yes))
+        session = start(_offer_setup(config, workspace, interactive, request.yes))
     if config.sandbox.enabled and not told and not session.gate.sandbox.confined:
         emit(_no_sandbox(session.gate.sandbox.problem))
     return session
@@ -75,10 +75,10 @@ def _command_approver(command: str, workspace: Workspace) -> Approver:
     return command_approver(command, workspace)
 
 
-def _offer_setup(config: Config, interactive: bool, yes: bool) -> Config:
+def _offer_setup(config: Config, workspace: Workspace, interactive: bool, yes: bool) -> Config:
     from harness.cli.setup_offer import offer_setup
 
-    return offer_setup(config, interactive=interactive, yes=yes)
+    return offer_setup(config, interactive=interactive, yes=yes, root=workspace.root)
 
 
 def _no_sandbox(problem: str) -> Notice:

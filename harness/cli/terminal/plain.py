@@ -27,6 +27,7 @@ class PlainView:
     def __init__(self) -> None:
         self._prose: list[str] = []  # whether it is the answer shows only at the next event
         self._last_output = ""
+        self._refused = False
 
     def __call__(self, event: Event) -> None:
         match event:
@@ -35,8 +36,10 @@ class PlainView:
             case Decided():
                 _quote(self._take_prose())
                 _progress(words.call_line(event))
+                self._refused = event.decision == "deny"
             case Answered():
                 _progress(f"  {words.answer_words(event)}")
+                self._refused = not event.approved
             case Output():
                 _quote(event.text)
                 self._last_output = words.output_lines(event.text.rstrip())[-1] or self._last_output
@@ -58,9 +61,9 @@ class PlainView:
     def _result(self, result: Result) -> None:
         if self._last_output:
             _quote("\n".join(words.after_output(result.text, self._last_output)))
-        elif not result.ok:
-            _progress(f"  -> {words.one_line(result.text, 400)}")
-        self._last_output = ""
+        elif not (result.ok or self._refused):
+            _progress(f"  {words.one_line(result.tool, 30)} failed: {words.one_line(result.text, 400)}")
+        self._last_output, self._refused = "", False
 
     def _take_prose(self) -> str:
         prose = "".join(self._prose).strip()
