@@ -4,8 +4,10 @@ import os
 from collections.abc import Sequence
 
 from harness.effects import Access, Decision, Edit, Reach, Read, Run, Verdict
+from harness.sandbox.mounts import within
 from harness.workspace import Workspace
 
+UNLESS_DENIED = "approved:"  # before a path to read: unlike a grant, an approval lifts no deny rule
 # Services of harness's own, named among a command's sockets. See keys.py.
 SIGN, FETCH, PUSH, APPROVED = SERVICES = "git:sign", "git:fetch", "git:push", "git:approved"
 
@@ -23,21 +25,30 @@ def access_for(verdict: Verdict, workspace: Workspace, approved: bool) -> Access
     for part in verdict.parts:
         was_asked = approved and part.decision == Decision.ASK
         match part.effect:
-            case Run(argv=argv) if needs := _git_needs(argv):
-                access |= Access(sockets=(*needs, APPROVED) if was_asked and needs != (SIGN,) else needs)
+            case Run(argv=argv, cwd=cwd):
+                needs = _git_needs(argv)
+                access |= Access(sockets=(*needs, APPROVED) if was_asked and needs not in ((), (SIGN,)) else needs)
+                for word in argv if was_asked else ():  # such as the script in `python ../tools/x.py`
+                    if word.startswith(("/", "../")) and os.path.isfile(path := os.path.join(cwd, word)):
+                        access |= _reading(path, workspace)
             case Read(path=path) if was_asked:
-                access |= Access(read=_names(path))
+                access |= _reading(path, workspace)
             case Edit(path=path) if was_asked:
-                access |= Access(write=_names(path))
+                access |= Access(write=_names(path, workspace))
             case Reach(host=host, port=port) if was_asked:
                 access |= Access(net=(f"{host}:{port}" if port else host,))
     return access
 
 
-def _names(path: str) -> tuple[str, ...]:
+def _reading(path: str, workspace: Workspace) -> Access:
+    return Access(read=tuple(UNLESS_DENIED + name for name in _names(path, workspace)))
+
+
+def _names(path: str, workspace: Workspace) -> tuple[str, ...]:
     """Resolved now, so that a link that is changed while the user reads the question opens nothing else."""
-    real = os.path.realpath(path)
-    return (real,) if ".." in path.split("/") or os.path.normpath(path) == real else (real, os.path.normpath(path))
+    real, plain = os.path.realpath(path), os.path.normpath(path)
+    is_a_fixed_alias = plain != real and ".." not in path.split("/") and not within(plain, str(workspace.root))
+    return (real, plain) if is_a_fixed_alias else (real,)
 
 
 def _git_needs(argv: Sequence[str]) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -14,7 +14,7 @@ from harness.sandbox.approved import APPROVED, PUSH, SERVICES, SIGN
 from harness.sandbox.backend import Backend, Launch
 from harness.sandbox.bubblewrap import Bubblewrap
 from harness.sandbox.jobs import Job, plain_host
-from harness.sandbox.mounts import Kind, Mount, nearest, same
+from harness.sandbox.mounts import Kind, Mount, same, within
 from harness.sandbox.network import Network
 from harness.sandbox.outside import deliver
 from harness.sandbox.places import Places
@@ -42,8 +42,8 @@ class Confinement:
         self._jobs: list[Job] = []
         self._current: Job | None = None
         self._launches: list[Launch] = []
-        self._settings, setting_files = home.git_settings(workspace.root)
-        home.furnish(places.private_home, places.real_home, self._settings)
+        self._settings, setting_files = home.git_settings(workspace)
+        home.furnish(places, str(workspace.real_root), self._settings)
         self.review()
         survey.guard_also([*setting_files, *home.run_by_git(workspace.root, self._settings)])
         survey.guard_also(self._repositories.hook_targets())
@@ -78,9 +78,9 @@ class Confinement:
                 notes += prepared.notes + self.review(prepared.opened)
         for path, staged in prepared.deliveries.items():
             deliver(staged, path)
+        self.keep_in_sight(prepared.deliveries)
         notes += remotes.finish_tracking(done.output) if remotes and PUSH in access.sockets else []
-        if refused := [f"{host}:{port}" for (host, port), allowed in job.answers.items() if not allowed]:
-            notes.append(f"The sandbox refused a connection to {', '.join(refused[:5])}: no Net(...) rule allows it.")
+        notes += self._refusals(job, done.output)
         cures = self._cures(argv, done, job, prepared) if done.exit_code and not read_only else ()
         return replace(done, notes=(*done.notes, *notes), cures=cures)
 
@@ -97,6 +97,9 @@ class Confinement:
         suspects, running = ([] if trusting else self._jobs), self._backend.running() if self._jobs else set()
         self._jobs = [job for job in self._jobs if job.is_server or (job.label in running and not job.is_stopped)]
         notes = self._backend.take_notes()
+        # The file tools look in /tmp too, so there an empty file may not stay even for a job that is still running.
+        held = {place for job in self._jobs for place in job.mount_points}
+        self._places.tidy({place for place in held if not within(place, self._places.tmp)})
         paths, links = self._offences(suspects, opened)
         if paths or links:
             from harness.sandbox.aside import set_aside
@@ -106,6 +109,10 @@ class Confinement:
             notes.append(set_aside(self._workspace, paths | more_paths, links, self._places.scratch))
             self._offences([], ())
         return notes
+
+    def keep_in_sight(self, paths: Iterable[str]) -> None:
+        """A script that the agent was allowed to write in the host's /tmp is there for its next command to run."""
+        self._planner.own_files.update(path for path in paths if within(path, "/tmp"))
 
     def close(self) -> list[str]:
         self._network.close()
@@ -123,7 +130,7 @@ class Confinement:
             path
             for path in made
             if any(job.may_have_made(path) for job in suspects)
-            and not (path in opened or (path in survey.guarded and nearest(path, opened)))
+            and not survey.is_opened(path, opened)
             and not repositories.is_harmless_pointer(path)
         }
         links = {path: target for job in suspects for path, target in job.restrictions.links.items()}
@@ -131,7 +138,7 @@ class Confinement:
 
     def _admit(self, access: Access, read_only: bool, extra: list[Mount], notes: list[str]) -> tuple[Job, Prepared]:
         prepared = self._planner.prepare(access, read_only=read_only, extra=extra)
-        job = Job(access, prepared.restrictions, prepared.granted)
+        job = Job(access, prepared.restrictions, prepared.granted, prepared.mount_points)
         # Those left hold every mount point in place, so none can swap a path while it is being mounted.
         if loose := [other for other in self._jobs if not (other.is_server or other.is_bound_by(job))]:
             notes += self._stop(loose, "a file that the rules restrict has appeared or been replaced") + self.review()
@@ -154,6 +161,8 @@ class Confinement:
     def _variables(self, access: Access) -> dict[str, str]:
         places = self._places
         env = environment.scrubbed(access.env, confined=True) | environment.through_proxy(self._network.proxy_port)
+        if os.geteuid() == 0:
+            env.setdefault("TAR_OPTIONS", "--no-same-owner")  # root cannot give files away in there
         if os.path.isdir(rustup := f"{places.real_home}/.rustup"):
             env.setdefault("RUSTUP_HOME", rustup)
         return env | {"HOME": places.home, "TMPDIR": "/tmp"}
@@ -187,6 +196,15 @@ class Confinement:
         is_current = current is not None and (self._jobs == [current] or is_client(current))
         return current is not None and is_current and current.asks_for(host, port) and not self._workspace.origin
 
+    def _refusals(self, job: Job, output: str) -> Iterator[str]:
+        for host, port in [address for address, allowed in job.answers.items() if not allowed][:3]:
+            is_open_to_a_rule = self._survey.policy.net(host, port) == Decision.ASK and not self._workspace.origin
+            rule = f"Net({host}:{port})" if host == "localhost" else f"Net({host})"
+            advice = f" The user can allow it with {rule}." if is_open_to_a_rule else ""
+            yield f"The sandbox refused a connection to {host}:{port}.{advice}"
+        if "Read-only file system" in output or "Device or resource busy" in output:
+            yield "The sandbox keeps protected files, and all outside the workspace, from being changed."
+
     def _cures(self, argv: Sequence[str], done: Completed, job: Job, prepared: Prepared) -> tuple[Cure, ...]:
         from harness.sandbox.cures import Failure, cures
 
@@ -196,7 +214,7 @@ class Confinement:
         failure = Failure(
             list(argv), done.output, survey.root, prepared.plan, survey.policy, job.access, hidden, guarded
         )
-        return () if False in job.answers.values() else cures(failure)
+        return cures(failure)
 
 
 def _with_remotes(access: Access, remotes: "Remotes | None") -> tuple[Access, list[Mount]]:

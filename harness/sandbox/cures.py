@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -13,7 +12,7 @@ import tomli_w
 from harness.dirs import cache_dir, config_dir, state_dir
 from harness.effects import Access, Decision
 from harness.sandbox.environment import is_withheld
-from harness.sandbox.files import read_regular
+from harness.sandbox.files import is_socket, read_regular
 from harness.sandbox.mounts import Kind, Plan, nearest, within
 from harness.sandbox.network import is_in_use
 from harness.sandbox.process import Cure
@@ -110,7 +109,7 @@ def _unseen(failure: Failure) -> tuple[tuple[str, ...], tuple[str, ...]]:
         real = os.path.realpath(path)
         if not os.path.exists(real) or failure.plan.shows(real) or nearest(real, never) or within(home, real):
             continue
-        if stat.S_ISSOCK(os.stat(real).st_mode):
+        if is_socket(real):
             sockets.append(path)
         elif not failure.policy.read_denied(real, os.path.isdir(real)) and not within(failure.root, real):
             files.append("~" + path[len(home) :] if within(path, home) else path)

@@ -39,6 +39,12 @@ def read_regular(path: str, limit: int = 1 << 20) -> str:
         return ""
 
 
+def is_socket(path: str) -> bool:
+    with suppress(OSError):
+        return stat.S_ISSOCK(os.stat(path).st_mode)
+    return False
+
+
 def put(root: str, relative: str, content: str | None) -> None:
     """Make a file, or with no content a directory, replacing any link on the way instead of following it."""
     *directories, name = relative.split("/") + ([""] if content is None else [])

@@ -7,6 +7,9 @@ from pathlib import Path
 
 from harness.git import fields, git
 from harness.sandbox.files import put, read_regular
+from harness.sandbox.mounts import within
+from harness.sandbox.places import Places
+from harness.workspace import Workspace
 
 GitSettings = list[tuple[str, str]]
 
@@ -40,9 +43,10 @@ _KEPT_GIT_SETTINGS = (
 )
 
 
-def git_settings(root: Path) -> tuple[GitSettings, list[str]]:
-    """Git's settings for `root`, later ones winning, and the files that they came from."""
-    records = fields(git(root, "config", "--list", "-z", "--show-origin").stdout)
+def git_settings(workspace: Workspace) -> tuple[GitSettings, list[str]]:
+    """Git's settings for the workspace, later ones winning, and the files that they came from."""
+    root = workspace.root
+    records = fields(git(workspace.real_root, "-C", str(root), "config", "--list", "-z", "--show-origin").stdout)
     from_files = [
         (origin[5:], entry) for origin, entry in zip(records[::2], records[1::2], strict=True) if origin[:5] == "file:"
     ]
@@ -61,7 +65,8 @@ def run_by_git(root: Path, settings: GitSettings) -> Iterator[str]:
             yield os.path.realpath(root / ".git" / os.path.expanduser(value))
 
 
-def furnish(private: str, home: str, settings: GitSettings) -> None:
+def furnish(places: Places, root: str, settings: GitSettings) -> None:
+    private, home = places.private_home, places.real_home
     for name, variable in _SETTINGS.items():
         original = os.environ.get(variable) or os.environ.get(variable.lower()) or _on_host(home, name)
         if text := read_regular(original):
@@ -70,8 +75,10 @@ def furnish(private: str, home: str, settings: GitSettings) -> None:
     for key, name in (("core.excludesfile", "ignore"), ("core.attributesfile", "attributes")):
         default = _on_host(home, f".config/git/{name}")
         named = os.path.expanduser(dict(settings).get(key, default))
-        if text := read_regular(named if os.path.isabs(named) else default):
+        # In the workspace, a command could have made it a link to any of the user's files.
+        if text := read_regular(default if not os.path.isabs(named) or within(named, root) else named):
             put(private, f".config/git/{name}", text)
+            places.users_ignores = text if name == "ignore" else places.users_ignores
 
 
 def gitconfig(settings: GitSettings) -> str:

@@ -20,6 +20,7 @@ class Job:
     access: Access
     restrictions: Restrictions
     granted: list[str]  # the denied files that it may read
+    mount_points: set[str]
     is_server: bool = False
     is_stopped: bool = False
     label: str = field(default_factory=lambda: os.urandom(8).hex())

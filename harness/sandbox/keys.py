@@ -30,8 +30,9 @@ _INSIDE = "/run/harness"
 _STUB = f"""#!{{bash}} -p
 trap 'exit 0' USR1
 trap 'exit 1' USR2
-echo $$ >{_INSIDE}/bell
-read -r _ <>{_INSIDE}/never
+exec 9<>{_INSIDE}/never
+(echo $$ >{_INSIDE}/bell)
+read -ru 9
 """
 _SSH_CALL = r"(?:-[46]\0)?(?:-o\0SendEnv=GIT_PROTOCOL\0)?(?:-[46]\0)?(?:-p\0(\d+)\0)?(\w[\w.@:%-]*)\0git-(upload|receive)-pack '([^'\0]+)'"  # noqa: E501
 _WRAPPERS = ("timeout", "time")

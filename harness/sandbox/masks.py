@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -12,12 +12,15 @@ from typing import NamedTuple
 from harness.git import git, git_directories
 from harness.sandbox.files import read_regular
 from harness.sandbox.mounts import Kind, Mount, parents, within
+from harness.sandbox.places import Places
+from harness.workspace import Workspace
 
 NOTICE = b"# Hidden by a Read rule: the real content is not available to commands.\n"
 # Whatever git reads in a mask, it gets what the index already has. For an untracked mask that fails, as it should.
 _FILTER = '\n[filter "harness-mask"]\n\tclean = git cat-file blob :0:%f\n\tsmudge = cat\n\trequired = true\n'
 # A mask can have the size and the time that the index remembers, but not the inode.
 _BY_SIZE_AND_TIME = "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n"
+_IGNORES = ".config/git/ignore"
 _INDEX_ENTRY = rb"(?s)(\d+) \w+ \d\t([^\0]*)\0.*?mtime: (\d+):(\d+).*?size: (\d+)[^\n]*\n"
 _SECRET_SETTING = r"(?im)^[ \t]*(extraheader|password|smtppass|token|oauth-?token)[ \t]*=.*\n?"
 
@@ -35,9 +38,10 @@ class _Repository(NamedTuple):
 
 
 class Masks:
-    def __init__(self, root: str, store: str) -> None:
-        self._root = root
-        self._store = store
+    def __init__(self, workspace: Workspace, places: Places) -> None:
+        self._workspace = workspace
+        self._root = str(workspace.root)
+        self._places = places
         self._numbers = count()
         self._made: dict[object, str] = {}
         self._indexes: dict[_Repository, tuple[object, dict[str, _Tracked]]] = {}
@@ -46,18 +50,20 @@ class Masks:
         is_directory = os.path.isdir(path)
         return Mount(Kind.MASK, path, self._stand_in(path, {}) if is_directory else self._file_with(NOTICE))
 
-    def in_workspace(self, hidden: Iterable[str], git_parts: set[str]) -> list[Mount]:
-        """The masks, and the copies of git's settings that go with them. `git_parts` are read-only anyway."""
+    def in_workspace(self, hidden: Iterable[str], configs: set[str], may_cover: Callable[[str], bool]) -> list[Mount]:
+        """The masks, and the copies of git's settings that go with them. `configs` are copied in any case."""
         groups: dict[_Repository | None, list[str]] = {}
         for path in sorted(hidden):
             groups.setdefault(self._repository_of(path), []).append(path)
-        mounts = [self.plain(path) for path in groups.pop(None, ())]
-        additions = dict.fromkeys((path for path in git_parts if path.endswith("/config")), "")
+        loose = groups.pop(None, [])
+        mounts = [*map(self.plain, loose), *self._ignored_everywhere(loose)]
+        additions = dict.fromkeys(configs, "")
         for repository, paths in groups.items():
             assert repository
             tracked = self._tracked(repository, paths)
             mounts += [Mount(Kind.MASK, path, self._stand_in(path, tracked)) for path in paths]
-            if (config := f"{repository.common}/config") in additions:
+            config = f"{repository.common}/config"
+            if may_cover(config) and os.path.isfile(config) and not os.path.islink(config):
                 additions[config] = _FILTER + (_BY_SIZE_AND_TIME if tracked else "")
                 mounts += self._info(repository, paths)
         for path, addition in additions.items():
@@ -65,6 +71,14 @@ class Masks:
             if (edited := without_credentials(original) + addition) != original:
                 mounts.append(Mount(Kind.COPY, path, self._file_with(os.fsencode(edited))))
         return mounts
+
+    def _ignored_everywhere(self, paths: list[str]) -> list[Mount]:
+        """For `git init && git add -A`, where there is no repository yet."""
+        if not paths:
+            return []
+        names = sorted({f"**/{_pattern(os.path.basename(path))}" for path in paths})
+        text = "\n".join([self._places.users_ignores, *names, ""])
+        return [Mount(Kind.COPY, f"{self._places.home}/{_IGNORES}", self._file_with(os.fsencode(text)))]
 
     def _repository_of(self, path: str) -> _Repository | None:
         for top in parents(path):
@@ -80,7 +94,7 @@ class Masks:
         key = index.st_ino, index.st_ctime_ns, paths
         if repository not in self._indexes or self._indexes[repository][0] != key:
             asked = ("-C", repository.top, "--literal-pathspecs", "ls-files", "-z", "--stage", "--debug", "--", *paths)
-            listed = git(Path(self._root), *asked).stdout if stat.S_ISREG(index.st_mode) else b""
+            listed = git(self._workspace.real_root, *asked).stdout if stat.S_ISREG(index.st_mode) else b""
             self._indexes[repository] = key, {
                 f"{repository.top}/{os.fsdecode(name)}": _Tracked(int(mode, 8), int(s) * 10**9 + int(ns), int(size))
                 for mode, name, s, ns, size in re.findall(_INDEX_ENTRY, listed)
@@ -128,7 +142,7 @@ class Masks:
         return self._made[content]
 
     def _new_place(self) -> str:
-        return f"{self._store}/{next(self._numbers)}"
+        return f"{self._places.masks}/{next(self._numbers)}"
 
 
 def without_credentials(git_config: str) -> str:

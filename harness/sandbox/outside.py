@@ -3,10 +3,11 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from harness.sandbox.files import is_socket, read_regular, remove_tree
 from harness.sandbox.mounts import Kind
 
 if TYPE_CHECKING:
@@ -85,14 +86,14 @@ def deliver(staged: str, path: str) -> None:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         if stat.S_ISDIR(mode):
             shutil.copytree(staged, path, symlinks=True)
+            remove_tree(staged)
         elif stat.S_ISREG(mode):
             shutil.copy2(staged, path, follow_symlinks=False)
+            os.unlink(staged)
 
 
-def host_sockets() -> list[str]:
-    """The paths at which the host's programs listen. A read-only mount does not stop a connection."""
-    try:
-        with open("/proc/net/unix", errors="surrogateescape") as table:
-            return list({line[line.index(" /") + 1 : -1] for line in table if " /" in line})
-    except OSError:
-        return []
+def host_sockets(root: str, likely: Iterable[str]) -> list[str]:
+    """Where the host's programs listen. A read-only mount does not stop a connection."""
+    rows = (line.split(None, 7) for line in read_regular("/proc/net/unix", 1 << 24).splitlines()[1:])
+    bound = {os.path.normpath(os.path.join(root, row[7])) for row in rows if len(row) == 8 and row[7][0] != "@"}
+    return [path for path in bound.union(likely) if is_socket(path)]

@@ -2,7 +2,6 @@
 
 import glob
 import os
-import stat
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,7 +9,8 @@ from functools import cached_property
 
 from harness.dirs import cache_dir, config_dir, state_dir
 from harness.effects import Access, Decision
-from harness.sandbox.files import put, read_regular
+from harness.sandbox.approved import UNLESS_DENIED
+from harness.sandbox.files import is_socket, put, read_regular
 from harness.sandbox.home import downloads
 from harness.sandbox.masks import Masks
 from harness.sandbox.mounts import Kind, Mount, Plan, by_path, nearest, parents, same, within
@@ -32,6 +32,7 @@ class Prepared:
     granted: list[str]  # the paths that this command alone may read
     opened: list[str]  # the paths that this command alone may write
     deliveries: dict[str, str]  # where an approved new file outside is really written, by its path
+    mount_points: set[str]  # in the private directories
     notes: list[str]
 
 
@@ -42,39 +43,50 @@ class Planner:
         self._survey = survey
         self._repositories = repositories
         self._places = places
-        self._masks = Masks(self._root, places.masks)
+        self._masks = Masks(workspace, places)
         self._outside = Outside(survey.policy)
+        self.own_files: set[str] = set()
         self._cached: tuple[object, Restrictions] | None = None
         # Found before any command has run, since commands can rewrite the links that lead to them.
         self._toolchains = toolchains(places.real_home, str(workspace.real_root))
 
     def prepare(self, access: Access, *, read_only: bool, extra: Iterable[Mount] = ()) -> Prepared:
-        may_write_outside = not (read_only or self._workspace.origin)
-        read, write = self._absolute(access.read), [] if read_only else self._absolute(access.write)
-        policy, notes = self._survey.policy, list[str]()
-        if policy is not self._outside.policy:
-            self._outside = Outside(policy)
+        if self._survey.policy is not self._outside.policy:
+            self._outside = Outside(self._survey.policy)
+        granted = self._absolute(path for path in access.read if not path.startswith(UNLESS_DENIED))
+        approved = [path.removeprefix(UNLESS_DENIED) for path in access.read if path.startswith(UNLESS_DENIED)]
+        opened = [] if read_only else self._absolute(access.write)
+        sealed = read_only or self._workspace.origin is not None
+
         plan = Plan(by_path([*self._base, *self._downloads(access), *extra]), self._at_origin(str(self._workspace.cwd)))
-
-        for path in policy.outside_paths("Read", Decision.ALLOW) + policy.outside_paths("Edit", Decision.ALLOW):
-            if not policy.read_denied(path, os.path.isdir(path)):
-                self._open(plan, path, Kind.READ)
-        for path in policy.outside_paths("Edit", Decision.ALLOW) if may_write_outside else ():
-            if not policy.edit_denied(path, os.path.isdir(path)):
-                self._open(plan, path, Kind.WRITE)
-        for path in (found for pattern in read for found in {pattern, *glob.glob(pattern, include_hidden=True)}):
-            notes += self._open(plan, path, Kind.READ, APPROVAL_LIMIT)
-        for path in write if may_write_outside else ():
-            notes += self._open(plan, path, Kind.WRITE, APPROVAL_LIMIT)
-        deliveries = dict(self._stage(plan, write)) if may_write_outside else {}
-
-        restricted = self._add_workspace(plan, read, write, read_only)
-        self._hide_the_rest(plan, restricted, read + write, self._absolute(access.sockets))
+        notes = self._add_outside(plan, granted, approved, None if sealed else opened)
+        deliveries = {} if sealed else dict(self._stage(plan, opened))
+        restricted = self._add_workspace(
+            plan, [path for path in granted if within(path, self._root)], opened, read_only
+        )
+        self._hide_the_rest(plan, restricted, granted + opened, self._absolute(access.sockets))
         if self._workspace.origin:
             twins = [mount for mount in plan.mounts.values() if within(mount.path, self._root)]
             plan.mounts.update(by_path(mount._replace(path=self._at_origin(mount.path)) for mount in twins))
-        self._clear_the_way(plan)
-        return Prepared(plan, restricted, read, write, deliveries, notes)
+        _drop_what_masks_cover(plan, self._root)
+        return Prepared(plan, restricted, granted, opened, deliveries, self._places.make_mount_points(plan), notes)
+
+    def _add_outside(self, plan: Plan, granted: list[str], approved: list[str], opened: list[str] | None) -> list[str]:
+        """With `opened` None, nothing outside may be written, whatever the rules say."""
+        policy, notes = self._survey.policy, []
+        editable = policy.outside_paths("Edit", Decision.ALLOW)
+        ruled = [*policy.outside_paths("Read", Decision.ALLOW), *editable, *self.own_files]
+        for path, limit in (dict.fromkeys(approved, APPROVAL_LIMIT) | dict.fromkeys(ruled)).items():
+            if not policy.read_denied(path, os.path.isdir(path)):
+                notes += self._open(plan, path, Kind.READ, limit)
+        for path in (found for pattern in granted for found in {pattern, *glob.glob(pattern, include_hidden=True)}):
+            self._open(plan, path, Kind.READ)
+        for path in editable if opened is not None else ():
+            if not policy.edit_denied(path, os.path.isdir(path)):
+                self._open(plan, path, Kind.WRITE)
+        for path in opened or ():
+            notes += self._open(plan, path, Kind.WRITE, APPROVAL_LIMIT)
+        return notes
 
     @cached_property
     def _base(self) -> list[Mount]:
@@ -135,7 +147,7 @@ class Planner:
         return notes
 
     def _is_in_private_tmp(self, path: str) -> bool:
-        return path == "/tmp" or (within(path, "/tmp") and os.path.isfile(self._places.tmp + path[len("/tmp") :]))
+        return path == "/tmp" or (within(path, "/tmp") and self._places.has_own(path))
 
     def _stage(self, plan: Plan, write: list[str]) -> Iterator[tuple[str, str]]:
         for path in write:
@@ -165,7 +177,9 @@ class Planner:
         writable = [path for path in restricted.locked if plan.shows(path) and os.path.exists(path)]
         plan.mounts.update(by_path(same(Kind.READ, path) for path in writable))
         ours = [path for path in restricted.hidden if within(path, self._root)]
-        plan.mounts.update(by_path(self._masks.in_workspace(ours, git_parts.intersection(writable))))
+        configs = {path for path in git_parts.intersection(writable) if path.endswith("/config")}
+        stand_ins = self._masks.in_workspace(ours, configs, lambda path: plan.shows(path) and path not in write)
+        plan.mounts.update(by_path(stand_ins))
         return restricted
 
     def _borrow(self, plan: Plan) -> None:
@@ -181,28 +195,25 @@ class Planner:
 
     def _hide_the_rest(self, plan: Plan, restricted: Restrictions, granted: list[str], sockets: list[str]) -> None:
         """What is denied outside the workspace, wherever some mount has brought it into sight."""
-        denied = [*self._survey.policy.outside_paths("Read", Decision.DENY), *restricted.hidden, *host_sockets()]
+        denied = [*self._survey.policy.outside_paths("Read", Decision.DENY), *restricted.hidden]
+        denied += host_sockets(self._root, self._survey.sockets)
         denied += map(str, (state_dir(), cache_dir(), config_dir()))
         for path in filter(plan.shows, denied):
             real = os.path.realpath(path)
             if plan.shows(real) and os.path.exists(real) and real not in granted and not within(self._root, real):
                 plan.mounts[real] = self._masks.plain(real)
         for path in sockets:
-            if os.path.exists(path) and stat.S_ISSOCK(os.stat(path).st_mode):
+            if is_socket(path):
                 real = os.path.realpath(path)
                 plan.mounts.update(by_path(Mount(Kind.WRITE, name, real) for name in (real, path)))
 
-    def _clear_the_way(self, plan: Plan) -> None:
-        """Make each mount point in the private directories, where a command may have left a link to lead it astray."""
-        for mount in plan.ordered():
-            outer = plan.mount_of(os.path.dirname(mount.path))
-            if outer and outer.kind == Kind.MASK:
-                del plan.mounts[mount.path]  # there is no such place in a mask
-                if mount.kind != Kind.MASK and not within(outer.path, self._root):
-                    plan.mounts[outer.path] = Mount(Kind.SCRATCH, outer.path, "")
-                    plan.mounts[mount.path] = mount
-            elif outer and outer.kind == Kind.WRITE and outer.source in self._places.private:
-                place, is_directory = outer.source + mount.path[len(outer.path) :], os.path.isdir(mount.source)
-                is_ready = os.path.isdir(place) if is_directory else os.path.isfile(place)
-                if not is_ready or os.path.realpath(place) != place:
-                    put(outer.source, place[len(outer.source) + 1 :], None if is_directory else "")
+
+def _drop_what_masks_cover(plan: Plan, root: str) -> None:
+    """A mask has no place to mount on. Outside the workspace, one gives way to a grant for something inside it."""
+    for mount in plan.ordered():
+        outer = plan.mount_of(os.path.dirname(mount.path))
+        if outer and outer.kind == Kind.MASK:
+            if mount.kind == Kind.MASK or within(outer.path, root):
+                del plan.mounts[mount.path]
+            else:
+                plan.mounts[outer.path] = Mount(Kind.SCRATCH, outer.path, "")

@@ -10,6 +10,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from urllib.parse import SplitResult, unquote, urlsplit
 
+from harness.sandbox.files import read_regular
+
+_HOSTS_FILE = "/etc/hosts"
 _HEAD_LIMIT = 1 << 16
 _TIMEOUT = 30
 _HOST = re.compile(r"[a-z0-9_]([a-z0-9_.-]{0,252})|[0-9a-f:.]{2,45}")
@@ -105,7 +108,7 @@ def _connect(host: str, port: int, may_reach: MayReach) -> socket.socket:
         # Whoever owns an allowed name could point it at this machine, or at a cloud's metadata service.
         is_local = address.is_loopback or address.is_unspecified
         true_name = "localhost" if is_local else str(address) if address.is_link_local else host
-        if true_name != host and not may_reach(true_name, port):
+        if true_name != host and not _is_users_own_name(host, str(address)) and not may_reach(true_name, port):
             failure = _Refused(f"{host} leads to {true_name}:{port}, which the sandbox does not let commands reach.")
             continue
         try:
@@ -113,6 +116,13 @@ def _connect(host: str, port: int, may_reach: MayReach) -> socket.socket:
         except OSError as error:
             failure = error
     raise failure
+
+
+def _is_users_own_name(host: str, address: str) -> bool:
+    listed = (line.partition("#")[0].lower().split() for line in read_regular(_HOSTS_FILE).splitlines())
+    return (
+        host == address or host.endswith(".localhost") or any(line[:1] == [address] and host in line for line in listed)
+    )
 
 
 def _users_proxy(host: str, scheme: str) -> SplitResult | None:

@@ -104,7 +104,7 @@ class Repositories:
 
     def _has_harmless_settings(self, path: str) -> bool:
         # From the file system's root, so that git reads no repository's settings but as data.
-        listed = git(self._workspace.root, "-C", "/", "config", "--file", path, "--list", "-z")
+        listed = git(self._workspace.real_root, "-C", "/", "config", "--file", path, "--list", "-z")
         settings = [setting.partition("\n")[::2] for setting in fields(listed.stdout)]
         trees = [self._leads_to(os.path.dirname(path), value) for key, value in settings if key == "core.worktree"]
         return (

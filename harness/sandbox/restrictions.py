@@ -26,8 +26,7 @@ def restrictions(
 ) -> Restrictions:
     """`read` and `write` are the paths that this one command was granted."""
     shown = {path for path in survey.hidden if is_named(path, read)}
-    # Approving a directory opens what would have asked in it, not what is denied.
-    opened = {path for path in survey.guarded if nearest(path, write)} | set(write)
+    opened = {path for path in survey.guarded if survey.is_opened(path, write)} | set(write)
     hidden = survey.hidden - shown
     locked = (survey.frozen | survey.guarded | shown | set(git_parts)) - opened
     links = {path: os.readlink(path) for path in locked if _is_link(survey, path)}

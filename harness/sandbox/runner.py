@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from harness.programs import find_program
 from harness.sandbox import environment, selftest
 from harness.sandbox.backend import Backend, Unavailable
 from harness.sandbox.groups import Groups
+from harness.sandbox.mounts import within
 from harness.sandbox.places import Places
 from harness.sandbox.process import Completed, Cure, Process
 from harness.sandbox.survey import Survey
@@ -82,11 +83,14 @@ class Sandbox:
             self._survey.update()
             return sorted(self._survey.hidden)
 
-    def accept(self, paths: Iterable[str]) -> None:
+    def accept(self, paths: Sequence[str]) -> None:
         """The gate itself has just written `paths`, so no command is to blame for them."""
         with self._lock:
             self._survey.update()
             self._survey.appeared.difference_update(paths)
+            outside = [path for path in paths if not within(path, self._survey.root)]
+            if outside and (confinement := self._open()):
+                confinement.keep_in_sight(outside)
 
     def run(
         self,

@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from harness.sandbox.backend import Launch, Unavailable
-from harness.sandbox.files import read_regular
 from harness.sandbox.groups import Groups, signal_group
 from harness.sandbox.mounts import Kind, Mount, Plan
 from harness.sandbox.places import Places
@@ -129,12 +128,14 @@ class Seatbelt:
     def _excludes(self, plan: Plan) -> dict[str, str]:
         """Keeps `git add -A` from failing at a file that it cannot read."""
         copies = [
-            mount.source for mount in plan.ordered() if mount.kind == Kind.COPY and mount.path.endswith("/exclude")
+            mount.source
+            for mount in plan.ordered()
+            if mount.kind == Kind.COPY and mount.path.endswith(("/exclude", "/ignore"))
         ]
         if not copies:
             return {}
         with open(copies[0], "a+", errors="surrogateescape") as file:
             file.seek(0)
-            if (usual := read_regular(f"{self._places.private_home}/.config/git/ignore")) not in file.read():
+            if (usual := self._places.users_ignores) not in file.read():
                 file.write(usual)
         return {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.excludesFile", "GIT_CONFIG_VALUE_0": copies[0]}

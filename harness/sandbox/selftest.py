@@ -73,13 +73,17 @@ def _cure(complaint: str, bwrap: str | None) -> str:
     for name, value in _SWITCHES.items():
         if _setting(name) == "0":
             return f"User namespaces are switched off. To switch them on:\n\n    sudo sysctl -w {name}={value}\n"
-    if os.path.exists("/.dockerenv") or os.path.exists("/run/.containerenv") or "KUBERNETES_PORT" in os.environ:
+    if _in_container():
         return _CONTAINER
     if _setting("kernel.apparmor_restrict_unprivileged_userns") == "1":
         return _APPARMOR.format(bwrap=os.path.realpath(bwrap))
     if "Microsoft" in os.uname().release:
         return "WSL 1 has no namespaces. In Windows, run: wsl --set-version DISTRIBUTION 2"
     return "It needs user namespaces: `unshare --user --net true` must succeed."
+
+
+def _in_container() -> bool:
+    return os.path.exists("/.dockerenv") or os.path.exists("/run/.containerenv") or "KUBERNETES_PORT" in os.environ
 
 
 def _setting(name: str) -> str:

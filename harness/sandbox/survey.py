@@ -5,7 +5,7 @@ import stat
 from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING
 
-from harness.sandbox.files import open_up, status_of
+from harness.sandbox.files import is_socket, open_up, status_of
 from harness.sandbox.mounts import nearest, within
 from harness.tree import Tree
 
@@ -26,6 +26,7 @@ class Survey:
         self.hidden: set[str] = set()  # may not be read
         self.frozen: set[str] = set()  # may be read, but not edited
         self.guarded: set[str] = set()  # edited only with approval
+        self.sockets: list[str] = []  # there before any command ran; a container's are in no table of the host's
         self.git_candidates: set[str] = set()  # directories that are, or may become, a repository's
         self.appeared: set[str] = set()  # newly frozen or guarded; whoever reads this clears it
         self.status: dict[str, os.stat_result] = {}  # of the restricted files
@@ -70,10 +71,17 @@ class Survey:
             self._judge(changed)
         if self._is_first:
             self._is_first = False
+            named = (self._absolute(path) for path in entries if "sock" in path or ".s.PGSQL" in path)
+            self.sockets = list(filter(is_socket, named))
             self.appeared.clear()
 
     def files(self) -> Collection[str]:
         return self._tree.files()
+
+    def is_opened(self, path: str, approved: Collection[str]) -> bool:
+        """Approving a directory opens its files only if the directory is what the rule asks about."""
+        above = nearest(path, approved)
+        return above == path or bool(above and path in self.guarded and self.policy.edit_guarded(f"{above}/{ANY_NAME}"))
 
     def other_names(self, paths: Iterable[str]) -> set[str]:
         """The hard links to any of `paths`."""

@@ -7,22 +7,24 @@ from contextlib import suppress
 
 from harness.sandbox.mounts import Kind, Mount, nearest, outermost, parents, same, within
 
-_SYSTEM = ("/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store")
-_SYSTEM += ("/snap", "/run/current-system/sw", "/var/lib/dpkg", "/var/lib/ca-certificates", "/sys/devices/system/cpu")
-_SYSTEM += ("/System", "/Library", "/Applications", "/private/etc", "/private/var/db", "/private/var/select")
+_SYSTEM = ["/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store"]
+_SYSTEM += ["/snap", "/run/current-system/sw", "/var/lib/dpkg", "/var/lib/ca-certificates", "/sys/devices/system/cpu"]
+_SYSTEM += ["/System", "/Library", "/Applications", "/private/etc", "/private/var/db", "/private/var/select"]
 # Root owns these, and so could read them with no capability at all.
-_ROOTS_SECRETS = ("shadow", "shadow-", "gshadow", "gshadow-", "ssl/private", "pki/tls/private", "krb5.keytab")
-_ROOTS_SECRETS += ("ssh/ssh_host_rsa_key", "ssh/ssh_host_ecdsa_key", "ssh/ssh_host_ed25519_key", "letsencrypt")
-_ROOTS_SECRETS += ("wireguard", "NetworkManager/system-connections", "apt/auth.conf", "apt/auth.conf.d", "kubernetes")
-_ROOTS_SECRETS += ("rancher",)
+_ROOTS_SECRETS = ["shadow", "shadow-", "gshadow", "gshadow-", "ssl/private", "pki/tls/private", "krb5.keytab"]
+_ROOTS_SECRETS += ["ssh/ssh_host_rsa_key", "ssh/ssh_host_ecdsa_key", "ssh/ssh_host_ed25519_key", "letsencrypt"]
+_ROOTS_SECRETS += ["wireguard", "NetworkManager/system-connections", "apt/auth.conf", "apt/auth.conf.d", "kubernetes"]
+_ROOTS_SECRETS += [
+    "rancher",
+]
 
 _PROGRAM_DIRECTORIES = ("bin", "sbin", "shims", "condabin")
 _SIGNS_OF_AN_INSTALL = ("lib", "libexec", "versions", "installs", "toolchains", "tools", "pkg", "conda-meta")
 _SIGNS_OF_A_PROJECT = (".git", "package.json", "pyproject.toml", "Cargo.toml", "Gemfile", "go.mod")
 # Version managers are often clones, but are not projects of the user's.
 _SIGNS_OF_A_MANAGER = ("libexec", "shims", "Cellar", "nvm.sh", "bin/flutter")
-_HOMES_OF_TOOLS = ("RUSTUP_HOME", "PYENV_ROOT", "NVM_DIR", "JAVA_HOME", "GOROOT", "DOTNET_ROOT", "CONDA_PREFIX")
-_HOMES_OF_TOOLS += ("VIRTUAL_ENV", "ASDF_DATA_DIR", "ANDROID_HOME", "UV_PYTHON_INSTALL_DIR")
+_HOMES_OF_TOOLS = ["RUSTUP_HOME", "PYENV_ROOT", "NVM_DIR", "JAVA_HOME", "GOROOT", "DOTNET_ROOT", "CONDA_PREFIX"]
+_HOMES_OF_TOOLS += ["VIRTUAL_ENV", "ASDF_DATA_DIR", "ANDROID_HOME", "UV_PYTHON_INSTALL_DIR"]
 _CERTIFICATES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO")
 _IN_HOME = (".rustup", ".local/share/uv/python", ".local/share/mise/installs", ".tool-versions", ".nvm/alias")
 
@@ -44,7 +46,7 @@ def toolchains(home: str, root: str) -> set[str]:
     """Install roots, each under the name that leads to it and under its real one."""
     too_wide = {home, f"{home}/.local", f"{home}/.local/share", f"{home}/.config", f"{home}/.cache", "/", "/tmp"}
     too_wide |= {"/var", "/var/tmp", "/run", *parents(home), *parents(root), os.path.realpath(home)}
-    found = [os.environ.get(name, "") for name in _HOMES_OF_TOOLS + _CERTIFICATES]
+    found = [os.environ.get(name, "") for name in (*_HOMES_OF_TOOLS, *_CERTIFICATES)]
     found += [f"{home}/{name}" for name in _IN_HOME]
     found += _user_site_packages(home)
     for directory in dict.fromkeys(map(os.path.normpath, os.get_exec_path())):

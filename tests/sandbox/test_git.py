@@ -1,0 +1,107 @@
+"""Git works in the sandbox, and takes no notice of the masks."""
+
+import os
+import shutil
+
+import pytest
+
+from harness.workspace import Workspace
+from tests.sandbox.conftest import CANARY, host, linux_only, write
+
+DENY = ["Read(secrets/)", "Read(*.pem)", "Edit(migrations/**)"]
+TRACKED = ("certs/a b[1].pem", "secrets/token.txt", "secrets/deep/key", "empty.pem")
+
+
+@pytest.fixture(params=["just committed", "long ago", "edited since"])
+def box(request, boxes):
+    for name in TRACKED:
+        write(name, "" if name == "empty.pem" else CANARY)
+        if request.param != "just committed":
+            os.utime(name, (1e9, 1e9))
+    write("migrations/001.sql", "select 1;\n")
+    write(".gitattributes", "* text=auto\n")
+    host("git add . && git commit -qm secrets")
+    if request.param == "edited since":
+        write(TRACKED[0], CANARY * 2)
+    write(".env")
+    write("secrets/untracked")
+    return boxes(deny=DENY)
+
+
+@linux_only
+def test_masks_are_never_noticed_staged_or_committed(box, repo):
+    before = {name: (repo / name).read_text() for name in (*TRACKED, ".env")}
+    host_status = host("git status --porcelain")
+    assert box.ok("git status --porcelain; git diff") == ""
+    box.ok("echo 1 >> app.py && echo new > new.txt && git stash -qu && git stash pop -q")
+    box.ok("git add -A && git commit -qm one && echo 2 >> app.py && git commit -qam two")
+    box.ok("echo 3 >> app.py && git reset -q --hard && git checkout -qb side HEAD~1 && git checkout -q main")
+    assert box.run("git add -f .env").exit_code
+    assert host("git diff --name-only HEAD~2 HEAD").split() == ["app.py", "new.txt"]
+    assert {name: (repo / name).read_text() for name in before} == before
+    assert host("git status --porcelain") == host_status
+
+
+def test_masks_leave_no_litter(box, repo):
+    before = sorted(repo.rglob("*"))
+    box.ok("true")
+    box.close()
+    assert sorted(repo.rglob("*")) == before
+
+
+def test_files_move_freely_around_a_masked_one(boxes):
+    write("src/.env")
+    write("src/a.py", "")
+    host("git add src/a.py")
+    boxes().ok("mkdir lib && git mv src/a.py lib/ && ln lib/a.py src/b.py")
+
+
+def test_a_commit_has_the_users_identity_ignores_and_hooks(boxes, home):
+    write(home / ".config/git/ignore", "*.swp\n")
+    write(".git/hooks/pre-commit", "#!/bin/sh\necho hooked\n").chmod(0o755)
+    assert "hooked" in boxes().ok("touch a.swp b.txt && git add -A && git commit -qm x")
+    assert host("git show --format=%ae --name-only").split() == ["test@example.com", "b.txt"]
+
+
+def test_a_linked_worktree_works_and_shows_nothing_of_the_main_one(boxes, repo, tmp_path):
+    host("git worktree add -q ../linked")
+    write("private.txt")
+    linked = (tmp_path / "linked").resolve()
+    write(linked / ".env")
+    box = boxes(workspace=Workspace(linked, linked))
+    box.ok("echo x >> app.py && git stash -q && git stash pop -q && git add -A && git commit -qm linked")
+    assert host("git show --format=%s --name-only linked").split() == ["linked", "app.py"]
+    planting = f"echo x > {repo}/.git/hooks/pre-push; echo x > {repo}/.git/worktrees/linked/config.worktree"
+    assert CANARY not in box.run(f"cat {repo}/private.txt; {planting}; echo x > .git; git config a.b c").output
+    assert host("git status --porcelain", cwd=linked) == "?? .env\n" and "a.b" not in host("git config -l")
+    assert not (repo / ".git/hooks/pre-push").exists()
+
+
+def test_a_git_file_cannot_borrow_another_project(boxes, repo, tmp_path):
+    plain = write(tmp_path / "plain/.git", f"gitdir: {repo}/.git\n").parent.resolve()
+    assert boxes(workspace=Workspace(plain, plain)).run("git log").exit_code
+
+
+def test_repositories_that_a_command_makes_are_its_own(boxes, repo):
+    box = boxes()
+    done = box.run("git clone -q . copy && git init -q fresh && git worktree add -q inner")
+    assert (done.exit_code, done.notes) == (0, ())
+    box.ok("git -C copy pull -q && git -C inner status && rm -rf copy fresh")
+
+
+def test_git_init_works_outside_git(boxes):
+    shutil.rmtree(".git")
+    write(".env")
+    box = boxes()
+    assert box.run("git init -q && git add -A").notes == ()
+    box.ok("git add -A && git commit -qm first")
+    assert host("git ls-files").split() == ["README.md", "app.py"]
+
+
+def test_a_submodule_is_protected_and_its_masks_go_unnoticed(boxes, repo):
+    write("key.pem")
+    host("git add . && git commit -qm key && git clone -q . ../library")
+    host("git -c protocol.file.allow=always submodule add -q ../library && git commit -qm library")
+    box = boxes(deny=DENY)
+    assert box.ok("git status --porcelain && git -C library status --porcelain") == ""
+    assert box.run("git -C library config core.pager x").exit_code
