@@ -66,6 +66,25 @@ def check_arguments(tool: Tool, arguments: object) -> Json:
         raise ToolError(f"Not run: {error}. Call {tool.name}({', '.join(names)}).") from None
 
 
+def schema_fault(schema: Any) -> str:
+    """What would keep a hand-written schema from being checked, if anything."""
+    if not isinstance(schema, dict):
+        return f"{schema!r} is not a table"
+    kinds = schema.get("type", [])
+    if unknown := [kind for kind in (kinds if isinstance(kinds, list) else [kinds]) if str(kind) not in _TYPES]:
+        return f"the type {unknown[0]!r} is not one of {', '.join(_TYPES)}"
+    keyword = ""
+    try:
+        for keyword in schema.keys() & _BOUNDS.keys():
+            bounded, holds, _ = _BOUNDS[keyword]
+            holds(bounded[0](), schema[keyword])
+        keyword = "properties or anyOf"
+        inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ()), *schema.get("oneOf", ())]
+    except (TypeError, AttributeError, re.error) as error:
+        return f"its {keyword} is not valid ({error})"
+    return next(filter(None, map(schema_fault, [*inner, *([schema["items"]] if "items" in schema else [])])), "")
+
+
 def refuse_placeholder(text: str, context: ToolContext) -> None:
     """Whatever gets a placeholder may store it over the secret that it stands for."""
     if context.redactor.holds_placeholder(text):

@@ -10,6 +10,7 @@ from typing import Any
 from harness.config.schema import CustomTool
 from harness.errors import ConfigError, ToolError
 from harness.events import Json
+from harness.tools.arguments import schema_fault
 from harness.tools.base import Tool, ToolContext, ToolResult
 from harness.tools.bash import DEFAULT_TIMEOUT, run_command
 from harness.tools.schemas import fit_schema
@@ -35,6 +36,9 @@ class CommandTool(Tool):
             | {word: value for word, value in member.items() if not (word == "required" and isinstance(value, bool))}
             for key, member in members.items()
         }
+        for key, member in properties.items():
+            if fault := schema_fault(member):
+                raise ConfigError(f"tools.{name}.parameters.{key}: {fault}. Correct it in agent.toml.")
         self.accepts = {"type": "object", "properties": properties, "required": required}
         self.parameters = fit_schema(self.accepts)
         self._refuse_code_slots()

@@ -56,9 +56,15 @@ def split_lines(data: bytes) -> list[bytes]:
 
 
 def _exact(data: bytes, old: bytes, new: bytes) -> Iterator[Splice]:
+    is_indented_line = bool(_indent(old)) and b"\n" not in old.rstrip() and b"\n" in new
     start = -1
     while (start := data.find(old, start + 1)) >= 0:
-        yield Splice(start, start + len(old), new)
+        # An indented line also matches inside a deeper one; the lines after it must go as deep.
+        lacking = (
+            data[line_start(data, start) : start] if is_indented_line and data[start - 1 : start] == old[:1] else b""
+        )
+        deeper = re.sub(rb"\n(?=.*\S)", b"\n" + lacking, new) if lacking.isspace() else new
+        yield Splice(start, start + len(old), deeper)
 
 
 def _any_endings(data: bytes, old: bytes, new: bytes) -> Iterator[Splice]:

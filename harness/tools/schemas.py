@@ -34,7 +34,11 @@ def _fit(node: Any, root: Json, depth: int, budget: Iterator[int]) -> Json:
     if not isinstance(node, dict) or depth > _DEEPEST or next(budget, None) is None:
         return {}
     node = _flattened(node, root)
-    fitted = {key: node[key] for key in ("type", "enum") if node.get(key)}
+    fitted = {
+        key: node[key]
+        for key, form in (("type", str | list), ("enum", list))
+        if node.get(key) and isinstance(node[key], form)
+    }
     if "const" in node:
         fitted["enum"] = [node["const"]]
     if choices := node.get("anyOf"):

@@ -54,7 +54,9 @@ def _markdown(page: Page) -> str:
     for link in body.select("a[href]"):
         with suppress(ValueError):
             link["href"] = urljoin(page.url, link["href"])
-    converter = web_module("markdownify").MarkdownConverter(heading_style="atx", escape_underscores=False)
+    converter = web_module("markdownify").MarkdownConverter(
+        heading_style="atx", escape_underscores=False, escape_asterisks=False
+    )
     try:
         return str(converter.convert_soup(body)).strip()
     except RecursionError:

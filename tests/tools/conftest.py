@@ -35,7 +35,7 @@ def start(repo):
         def start(config="", *, mode="accept-edits", approver=None, workspace=None):
             workspace = workspace or find_workspace()
             header = "" if "[agent]" in config else f'[agent]\nmode = "{mode}"\n'
-            (workspace.root / "agent.toml").write_text(header + config)
+            (workspace.real_root / "agent.toml").write_text(header + config)
             events = []
             settings = load_config(workspace, trust=True)
             return Tools(

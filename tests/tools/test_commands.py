@@ -72,6 +72,14 @@ def test_a_parameter_may_not_be_code(start, command):
         custom(start, command, ['x = { type = "string" }'])
 
 
+@pytest.mark.parametrize(
+    "schema", ['type = "text"', 'pattern = "("', 'maximum = "5"', 'enum = "a"', "items = { type = 1 }"]
+)
+def test_a_faulty_schema_is_a_config_error(start, schema):
+    with pytest.raises(ConfigError):
+        custom(start, ["echo", "{x}"], [f"x = {{ {schema} }}"])
+
+
 def test_a_custom_tool_asks_and_is_held_by_the_sandbox(start, secret):
     assert custom(start, ["true"], [], allow=False).show().refused
     assert "API_KEY" not in custom(start, ["cat", "{file}"], ['file = { type = "string" }']).show(file=".env").text

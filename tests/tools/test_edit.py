@@ -22,6 +22,8 @@ EDITS = {
     "form feed": (b"a\x0cb\xe2\x80\xa8c\nd \n", "d\n", "e\n", b"a\x0cb\xe2\x80\xa8c\ne\n"),
     "trailing spaces": (b"a  \nb\t\nc\n", "a\nb", "x", b"x\nc\n"),
     "indent lost": (b"  if a:\n    b\n", "if a:\n  b", "if a:\n  b\n\n  c", b"  if a:\n    b\n\n    c\n"),
+    "indent too shallow": (b"    a\n", "  a", "  a\n\n  b", b"    a\n\n    b\n"),
+    "indent left out of old": (b"    a\n", "a", "a\n    b", b"    a\n    b\n"),
     "indent added": (b"if a:\n  b\n", "  if a:\n    b", "  if z:\n    b", b"if z:\n  b\n"),
     "tabs as spaces": (
         b"{\n\tif a {\n\t\tb\n",

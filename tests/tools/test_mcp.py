@@ -93,7 +93,8 @@ def test_no_server_starts_if_it_is_denied_or_in_a_dry_run(start, repo, tmp_path)
     assert shown(start(PLAIN + '[permissions]\ndeny = ["mcp__plain"]')) == []
     (view := tmp_path / "view").mkdir()
     (view / "server.py").write_text(SERVER)
-    assert shown(start(PLAIN, workspace=Workspace(view, view, repo))) == []
+    dry = start(PLAIN, workspace=Workspace(view, view, repo))
+    assert (shown(dry), dry.notices) == ([], ["MCP servers are not started in a dry run."])
     assert list(tmp_path.glob("*/started")) == []
 
 
