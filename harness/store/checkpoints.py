@@ -132,6 +132,7 @@ class Checkpoints:
         from harness.store.plan import Plan
 
         plan = Plan(self._baseline, self._history)
+        changes = _without_uncovered(changes)
         for path, steps in changes.items():
             if not is_gits(path):
                 plan.take_back(path, steps)
@@ -155,6 +156,12 @@ class Checkpoints:
                 compare = shlex.join(["diff", str(copy), str(self._root / path)])
                 failures[path] = f"{CHANGED_SINCE}. To see how it differs from what {verb} would give: {compare}"
         return report_of(verb, task.prompt, plan, failures)
+
+
+def _without_uncovered(changes: Changes) -> Changes:
+    """What seems new in a directory that could not be read before may only have come into sight."""
+    shut = {path for path, (first, *_) in changes.items() if first.before.is_directory and ~first.before.mode & 0o500}
+    return {path: steps for path, steps in changes.items() if steps[0].before.mode or shut.isdisjoint(ancestors(path))}
 
 
 def _is_work(path: str) -> bool:

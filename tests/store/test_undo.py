@@ -138,6 +138,13 @@ def test_undo_never_writes_through_a_link_swapped_in(agent, tmp_path):
     assert os.listdir(tmp_path / "outside") == ["new"]
 
 
+def test_files_that_a_task_only_uncovered_are_not_removed(either_way, agent):
+    sh("mkdir shut; echo mine > shut/file; chmod 0 shut")
+    agent.task("chmod 700 shut")
+    agent.undo()
+    assert sh("ls -ld shut | cut -c1-10; chmod 700 shut; cat shut/file") == "d---------\nmine"
+
+
 def test_tasks_that_only_looked_are_passed_over(agent):
     agent.task("echo > new", prompt="the real one")
     agent.task("touch app.py; git status; mkdir __pycache__; echo > __pycache__/app.pyc")
