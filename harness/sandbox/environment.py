@@ -1,7 +1,6 @@
 """The variables that a command starts with."""
 
 import os
-from collections.abc import Collection
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -26,16 +25,20 @@ _UNATTENDED = {
 }
 
 
-@lru_cache(maxsize=1024)
 def is_withheld(name: str, value: str) -> bool:
     # Git's numbered settings are called KEY, and git refuses to start if one is missing.
     return not name.startswith("GIT_CONFIG_KEY_") and name != "SSH_AUTH_SOCK" and is_secret_variable(name, value)
 
 
-def scrubbed(granted: Collection[str] = (), *, confined: bool = False) -> dict[str, str]:
+def scrubbed(granted: tuple[str, ...] = (), *, confined: bool = False) -> dict[str, str]:
+    return dict(_scrubbed(tuple(os.environ.items()), granted, confined))
+
+
+@lru_cache(maxsize=4)
+def _scrubbed(variables: tuple[tuple[str, str], ...], granted: tuple[str, ...], confined: bool) -> dict[str, str]:
     kept = {
         name: value
-        for name, value in os.environ.items()
+        for name, value in variables
         if name not in _SHELL_STATE and not name.startswith("BASH_FUNC_") and not value.startswith("() {")
         if any(fnmatchcase(name, pattern) for pattern in granted)
         or not (is_withheld(name, value) or (confined and _is_host_only(name)))

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from harness.git import fields, git
@@ -23,20 +23,10 @@ _SETTINGS = {
     ".config/mise/config.toml": "",
 }
 _MOVED_BY = {".config/": "XDG_CONFIG_HOME", ".cache/": "XDG_CACHE_HOME", ".cargo/": "CARGO_HOME"}
+_MOVED_BY |= {".local/share/": "XDG_DATA_HOME"}
 _SECRET_LINE = r"(?im)^.*(token|passw|passphrase|secret|_auth|authident|api[_.-]?key|credential|\bkey\b|\bpass\b).*\n?"
 _SECRET_BLOCK = r"(?s)<(servers|proxies)>.*?</\1>"
 _PROXY_LINE = r"(?im)^\W*(\w+[_.-])*proxy\b.*\n?"  # commands reach the user's proxy through the sandbox's own
-# What the user has already downloaded, lent read-only unless commands can reach the host and fetch their own.
-_DOWNLOADS = {
-    ".cargo/registry": "index.crates.io",
-    ".cargo/git": "github.com",
-    "go/pkg/mod": "proxy.golang.org",
-    ".m2/repository": "repo.maven.apache.org",
-    ".nuget/packages": "api.nuget.org",
-    ".cache/node/corepack": "registry.npmjs.org",
-    ".cache/ms-playwright": "cdn.playwright.dev",
-    ".cache/pre-commit": "github.com",
-}
 _KEPT_GIT_SETTINGS = (
     r"(user|author|committer|init|pull|push|fetch|merge|rebase|rerere|diff|log|status|safe|lfs)\..+"
     r"|filter\.lfs\..+|url\..+\.(push)?insteadof|commit\.(cleanup|verbose)|core\.(autocrlf|eol|safecrlf|quotepath|whitespace|hookspath)"
@@ -68,12 +58,16 @@ def run_by_git(root: Path, settings: GitSettings) -> Iterator[str]:
 def furnish(places: Places, root: str, settings: GitSettings) -> None:
     private, home = places.private_home, places.real_home
     for name, variable in _SETTINGS.items():
-        original = os.environ.get(variable) or os.environ.get(variable.lower()) or _on_host(home, name)
-        if text := read_regular(original):
-            put(private, name, without_tokens(text))
+        original = os.environ.get(variable) or os.environ.get(variable.lower()) or on_host(home, name)
+        text = without_tokens(read_regular(original))
+        if name == ".config/pnpm/rc":
+            # Left to itself, pnpm would see that it cannot link from the home, and start a store in the workspace.
+            text = f"store-dir={pnpm_store(home)}\n{text}"
+        if text:
+            put(private, name, text)
     put(private, ".gitconfig", gitconfig(settings))
     for key, name in (("core.excludesfile", "ignore"), ("core.attributesfile", "attributes")):
-        default = _on_host(home, f".config/git/{name}")
+        default = on_host(home, f".config/git/{name}")
         named = os.path.expanduser(dict(settings).get(key, default))
         # In the workspace, a command could have made it a link to any of the user's files.
         if text := read_regular(default if not os.path.isabs(named) or within(named, root) else named):
@@ -98,17 +92,15 @@ def without_tokens(settings: str) -> str:
     return re.sub(_PROXY_LINE, "", re.sub(_SECRET_LINE, _header_only, settings))
 
 
-def downloads(home: str, is_reachable: Callable[[str], bool]) -> dict[str, str]:
-    """The path in the private home, and on the host, of each cache to lend."""
-    present = {name: path for name in _DOWNLOADS if os.path.isdir(path := _on_host(home, name))}
-    return {name: path for name, path in present.items() if not is_reachable(_DOWNLOADS[name])}
+def pnpm_store(home: str) -> str:
+    return f"{os.environ.get('PNPM_HOME') or on_host(home, '.local/share/pnpm')}/store"
 
 
 def _header_only(line: re.Match[str]) -> str:
     return line[0] if re.fullmatch(r"\[[^=]*\]\s*", line[0]) else ""
 
 
-def _on_host(home: str, name: str) -> str:
+def on_host(home: str, name: str) -> str:
     for prefix, variable in _MOVED_BY.items():
         if name.startswith(prefix) and os.path.isabs(moved := os.environ.get(variable, "")):
             return f"{moved}/{name.removeprefix(prefix)}"

@@ -14,6 +14,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -77,10 +78,13 @@ class Keys:
         self, processes: Processes, label: str, remotes: Remotes | None, may_reach: Callable[[str, int], bool]
     ) -> None:
         def answer_each() -> None:
+            answered = set()
             with open(self._bell, "rb") as bell:
                 while (pid := bell.readline(20).strip().decode(errors="replace")) != "closed":
-                    if pid in processes.by_label().get(label, ()):
-                        self._answer(processes, pid, remotes, may_reach)
+                    if pid not in answered and pid in processes.by_label().get(label, ()):
+                        answered.add(pid)
+                        answer = partial(self._answer, processes, pid, remotes, may_reach)
+                        threading.Thread(target=answer, daemon=True).start()
 
         threading.Thread(target=answer_each, daemon=True).start()
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from harness.dirs import cache_dir, private
 from harness.sandbox.files import put, remove_tree
-from harness.sandbox.mounts import Kind, Plan, within
+from harness.sandbox.mounts import Kind, Plan, parents, within
 from harness.workspace import Workspace
 
 _SETTLING = 60  # seconds in which a new session's directory may not be locked yet
@@ -46,7 +46,7 @@ class Places:
             if outer and outer.kind == Kind.WRITE and outer.source in self.private:
                 place, is_directory = outer.source + mount.path[len(outer.path) :], os.path.isdir(mount.source)
                 is_ready = os.path.isdir(place) if is_directory else os.path.isfile(place)
-                if not is_ready or os.path.realpath(place) != place:
+                if not is_ready or any(os.path.islink(up) for up in (place, *parents(place)) if up > outer.source):
                     put(outer.source, place[len(outer.source) + 1 :], None if is_directory else "")
                     self._mount_points.update(() if is_directory else [place])
                 places.add(place)

@@ -5,13 +5,13 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from harness.dirs import cache_dir, config_dir, state_dir
 from harness.effects import Access, Decision
 from harness.sandbox.approved import UNLESS_DENIED
+from harness.sandbox.downloads import Downloads
 from harness.sandbox.files import is_socket, put, read_regular
-from harness.sandbox.home import downloads
 from harness.sandbox.masks import Masks
 from harness.sandbox.mounts import Kind, Mount, Plan, by_path, nearest, parents, same, within
 from harness.sandbox.outside import APPROVAL_LIMIT, Outside, TooLarge, host_sockets
@@ -45,6 +45,7 @@ class Planner:
         self._places = places
         self._masks = Masks(workspace, places)
         self._outside = Outside(survey.policy)
+        self._downloads = Downloads(places, self._root)
         self.own_files: set[str] = set()
         self._cached: tuple[object, Restrictions] | None = None
         # Found before any command has run, since commands can rewrite the links that lead to them.
@@ -58,7 +59,8 @@ class Planner:
         opened = [] if read_only else self._absolute(access.write)
         sealed = read_only or self._workspace.origin is not None
 
-        plan = Plan(by_path([*self._base, *self._downloads(access), *extra]), self._at_origin(str(self._workspace.cwd)))
+        downloads = self._downloads.mounts(partial(self._is_reachable, access))
+        plan = Plan(by_path([*self._base, *downloads, *extra]), self._at_origin(str(self._workspace.cwd)))
         notes = self._add_outside(plan, granted, approved, None if sealed else opened)
         deliveries = {} if sealed else dict(self._stage(plan, opened))
         restricted = self._add_workspace(
@@ -110,12 +112,8 @@ class Planner:
                 if os.path.dirname(path) == os.path.dirname(self._root) and os.path.isdir(path):
                     yield Mount(Kind.READ, path, os.path.realpath(path))
 
-    def _downloads(self, access: Access) -> Iterator[Mount]:
-        def is_reachable(host: str) -> bool:
-            return host in access.net or self._survey.policy.net(host, 443) == Decision.ALLOW
-
-        for name, path in downloads(self._places.real_home, is_reachable).items():
-            yield Mount(Kind.READ, f"{self._places.home}/{name}", path)
+    def _is_reachable(self, access: Access, host: str) -> bool:
+        return host in access.net or self._survey.policy.net(host, 443) == Decision.ALLOW
 
     def _absolute(self, paths: Iterable[str]) -> list[str]:
         found = [os.path.normpath(os.path.join(self._root, os.path.expanduser(path))) for path in paths]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from harness.sandbox.files import is_socket, open_up, status_of
 from harness.sandbox.mounts import nearest, within
-from harness.tree import Tree
+from harness.tree import Tree, in_git_directory
 
 if TYPE_CHECKING:
     from harness.policy.decide import Policy
@@ -32,7 +32,7 @@ class Survey:
         self.status: dict[str, os.stat_result] = {}  # of the restricted files
         self.version = 0
         self._tree = tree
-        self._files, self._entries = tree.cursor(), tree.cursor(everything=True)
+        self._cursor = tree.cursor(everything=True)
         self._linked: dict[str, Inode] | None = None
         self._run_by_git: set[str] = set()
         self._is_first = True
@@ -59,20 +59,18 @@ class Survey:
             self._judge_all()
 
     def update(self) -> None:
-        entries = self._entries.changes()
+        entries = self._cursor.changes()
+        files = self._tree.files() if self._is_first else self._inspect(entries)
+        named = (path for path in entries if path.endswith(("HEAD", ".git")))
         self.git_candidates.update(
-            f"{self.root}/{path}".removesuffix("/HEAD") for path in entries if path.endswith(("HEAD", ".git"))
-            if path.rpartition("/")[2] in ("HEAD", ".git")
-        )  # fmt: skip
-        changed = self._files.changes()
-        if not self._is_first:
-            self._inspect(entries, changed)
-        if changed:
-            self._judge(changed)
+            self._absolute(path).removesuffix("/HEAD") for path in named if os.path.basename(path) in ("HEAD", ".git")
+        )
+        if files:
+            self._judge(files)
         if self._is_first:
             self._is_first = False
-            named = (self._absolute(path) for path in entries if "sock" in path or ".s.PGSQL" in path)
-            self.sockets = list(filter(is_socket, named))
+            likely = (self._absolute(path) for path in entries if "sock" in path or ".s.PGSQL" in path)
+            self.sockets = list(filter(is_socket, likely))
             self.appeared.clear()
 
     def files(self) -> Collection[str]:
@@ -97,20 +95,30 @@ class Survey:
     def _absolute(self, relative: str) -> str:
         return f"{self.root}/{relative}"
 
-    def _inspect(self, entries: Iterable[str], files: set[str]) -> None:
-        """Follow what no name shows: new hard links, and directories closed so that their files go unseen."""
-        for relative in entries:
-            path = self._absolute(relative)
+    def _inspect(self, entries: set[str]) -> set[str]:
+        """Follows what no name shows: new hard links, and directories closed to hide their files. Returns the files."""
+        files, waiting = set(), list(entries)
+        while waiting:
+            path = self._absolute(relative := waiting.pop())
             status = status_of(path, self.root)
-            if status and stat.S_ISDIR(status.st_mode) and status.st_mode & 0o500 != 0o500:
-                open_up(path, self.root)
-                files |= self._files.changes()
             if self._linked is not None:
                 self._linked.pop(path, None)
+            if status and stat.S_ISDIR(status.st_mode):
+                if status.st_mode & 0o500 != 0o500:
+                    open_up(path, self.root)
+                    revealed = self._cursor.changes() - entries
+                    entries |= revealed
+                    waiting += revealed
+                if path not in self.status:
+                    continue
+            if in_git_directory(relative):
+                continue
+            files.add(relative)
             if status and _has_other_names(status):
                 self.version += 1
                 if self._linked is not None:
                     self._linked[path] = _inode(status)
+        return files
 
     def _judge(self, changed: Collection[str]) -> None:
         hidden = {path for path in self._matching(self.policy.read_denied_among, changed) if not _is_ca_bundle(path)}

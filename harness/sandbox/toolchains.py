@@ -11,12 +11,8 @@ _SYSTEM = ["/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", 
 _SYSTEM += ["/snap", "/run/current-system/sw", "/var/lib/dpkg", "/var/lib/ca-certificates", "/sys/devices/system/cpu"]
 _SYSTEM += ["/System", "/Library", "/Applications", "/private/etc", "/private/var/db", "/private/var/select"]
 # Root owns these, and so could read them with no capability at all.
-_ROOTS_SECRETS = ["shadow", "shadow-", "gshadow", "gshadow-", "ssl/private", "pki/tls/private", "krb5.keytab"]
-_ROOTS_SECRETS += ["ssh/ssh_host_rsa_key", "ssh/ssh_host_ecdsa_key", "ssh/ssh_host_ed25519_key", "letsencrypt"]
+_ROOTS_SECRETS = ["shadow", "shadow-", "ssh", "ssl/private", "pki/tls/private", "krb5.keytab", "letsencrypt", "rancher"]
 _ROOTS_SECRETS += ["wireguard", "NetworkManager/system-connections", "apt/auth.conf", "apt/auth.conf.d", "kubernetes"]
-_ROOTS_SECRETS += [
-    "rancher",
-]
 
 _PROGRAM_DIRECTORIES = ("bin", "sbin", "shims", "condabin")
 _SIGNS_OF_AN_INSTALL = ("lib", "libexec", "versions", "installs", "toolchains", "tools", "pkg", "conda-meta")
@@ -39,7 +35,8 @@ def system() -> list[Mount]:
 
 def system_secrets() -> list[str]:
     paths = (f"/etc/{name}" for name in _ROOTS_SECRETS)
-    return [path for path in paths if os.access(path, os.R_OK) and not os.path.islink(path)]
+    readable = (path for path in paths if os.access(path, os.R_OK) and not os.path.islink(path))
+    return [path for path in readable if os.path.isfile(path) or os.listdir(path)] if os.geteuid() == 0 else []
 
 
 def toolchains(home: str, root: str) -> set[str]:
