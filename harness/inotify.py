@@ -6,16 +6,22 @@ import os
 import struct
 from collections.abc import Iterator
 
-MODIFY, _ATTRIB, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, CREATE, DELETE = 0x2, 0x4, 0x8, 0x40, 0x80, 0x100, 0x200
+_MODIFY, _ATTRIB, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x2, 0x4, 0x8, 0x40, 0x80, 0x100, 0x200
 _DELETE_SELF, _MOVE_SELF, _UNMOUNT, _OVERFLOW = 0x400, 0x800, 0x2000, 0x4000
-_ONLY_DIRECTORY, _DONT_FOLLOW = 0x1000000, 0x2000000
-REPLACED = CREATE | DELETE | _MOVED_FROM | _MOVED_TO
+_ONLY_DIRECTORY, _DONT_FOLLOW, _IS_DIRECTORY = 0x1000000, 0x2000000, 0x40000000
+REPLACED = _CREATE | _DELETE | _MOVED_FROM | _MOVED_TO
 _GONE = _DELETE_SELF | _MOVE_SELF
-# A write through mmap shows only as the close.
-_WANTED = MODIFY | _ATTRIB | _CLOSE_WRITE | REPLACED | _GONE | _ONLY_DIRECTORY | _DONT_FOLLOW
+WRITTEN = _MODIFY | _ATTRIB | _CLOSE_WRITE  # a write through mmap shows only as the close
+_WANTED = WRITTEN | REPLACED | _GONE | _ONLY_DIRECTORY | _DONT_FOLLOW
 _HEADER = struct.Struct("iIII")
 # NFS, 9p, FUSE and virtiofs, three kinds of SMB, Ceph, VirtualBox: another machine's changes are not announced.
 _SHARED_FILE_SYSTEMS = {0x6969, 0x1021997, 0x65735546, 0x517B, 0xFF534D42, 0xFE534D42, 0xC36400, 0x786F4256}
+
+
+def hides_a_name(mask: int) -> bool:
+    """Whether a file may have come and gone here without its inode being seen."""
+    arrivals = mask & (_CREATE | _MOVED_TO)
+    return bool(arrivals and mask & (_DELETE | _IS_DIRECTORY)) or arrivals == _CREATE | _MOVED_TO
 
 
 class Unwatchable(Exception):

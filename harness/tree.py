@@ -130,10 +130,10 @@ class Tree:
             self._stop_watching()
             raise
 
-    def _scan(self, top: str) -> None:
-        waiting = [top]
-        while waiting:
-            directory = waiting.pop()
+    def _scan(self, top: str) -> list[str]:
+        """Returns the directories that it went through."""
+        directories = [top]
+        for directory in directories:
             if self._watcher:
                 self._watcher.add(directory)
             old, new = self._listings.get(directory, {}), self._list(directory)
@@ -144,7 +144,8 @@ class Tree:
             if any(cursor.pending is not None for cursor in self._cursors):
                 self._changed.update(path for path, mark in new.items() if mark == UNSETTLED or old.get(path) != mark)
             self._listings[directory] = new
-            waiting += [path for path in new if path[-1] == "/"]
+            directories += [path for path in new if path[-1] == "/"]
+        return directories
 
     def _list(self, directory: str) -> dict[str, int]:
         listing = {}
@@ -188,34 +189,39 @@ class Tree:
                 self._watcher.remove(directory)
 
     def _follow_events(self, watcher: "Watcher") -> None:
-        from harness.inotify import CREATE, DELETE, MODIFY, REPLACED, EventsLost, Unwatchable
+        from harness.inotify import REPLACED, WRITTEN, EventsLost, Unwatchable, hides_a_name
 
-        shared: set[int] = set()
-        fleeting = False
         try:
             happened = watcher.read()
+            if not happened:
+                return
+            # A write is announced only under the name that it went through, and a hard link is another name.
+            written = {
+                (directory, directory + name): inode
+                for (directory, name), mask in happened.items()
+                if mask & WRITTEN and (inode := self._listings.get(directory, {}).get(directory + name))
+            }
             # Old names go first, so that a directory that has moved is not known under two.
             for (directory, name), mask in happened.items():
-                path = directory + name
-                if mask & MODIFY and mask & REPLACED and path in self._listings.get(directory, ()):
-                    shared.add(self._listings[directory][path])
                 if mask & REPLACED:
-                    self._remove(directory, path + "/")
-                fleeting |= bool(mask & CREATE and mask & MODIFY and mask & DELETE) and not in_git_directory(path)
+                    self._remove(directory, directory + name + "/")
+            shared: set[int] = set()
             for directory, name in [key for key in happened if key[0] in self._listings]:
                 shared.update(self._look_at(directory, directory + name))
         except (EventsLost, Unwatchable):
             raise _Outgrown from None
-        # A write is announced only under the name that it went through, and a hard link is another name.
-        if shared:
-            for listing in self._listings.values():
-                if not shared.isdisjoint(listing.values()):
-                    self._changed.update(path for path, inode in listing.items() if inode in shared)
-        if fleeting and sum(map(len, self._listings.values())) <= _SWEEP_UP_TO:
+        for (directory, path), inode in written.items():
+            if self._listings.get(directory, {}).get(path) != inode:
+                shared.add(inode)
+        for listing in self._listings.values() if shared else ():
+            if not shared.isdisjoint(listing.values()):
+                self._changed.update(path for path, inode in listing.items() if inode in shared)
+        doubt = any(hides_a_name(mask) and not in_git_directory(directory) for (directory, _), mask in happened.items())
+        if doubt and sum(map(len, self._listings.values())) <= _SWEEP_UP_TO:
             self._changed.update(filter(self._changed_lately, self.entries()))
 
     def _look_at(self, directory: str, path: str) -> list[int]:
-        """Brings one entry up to date. Returns its inode if that has other names."""
+        """Brings one entry up to date. Returns the inodes that may have changed under other names."""
         try:
             status = os.lstat(self._base + path)
         except PermissionError:
@@ -228,13 +234,15 @@ class Tree:
         self._remove(directory, path if is_directory else path + "/")
         path += "/" if is_directory else ""
         listing = self._listings.setdefault(directory, {})
-        if path not in listing:
+        is_new = path not in listing
+        if is_new:
             self._files = None
         listing[path] = status.st_ino
         self._changed.add(path)
-        if is_directory:
-            self._scan(path)  # also after a chmod, which may have brought its files into sight
-        return [status.st_ino] if status.st_nlink > 1 and not is_directory else []
+        if not is_directory:
+            return [status.st_ino] if status.st_nlink > 1 else []
+        scanned = self._scan(path)  # also after a chmod, which may have brought its files into sight
+        return [inode for below in scanned if is_new for inode in self._listings[below].values()]
 
     def _changed_lately(self, path: str) -> bool:
         try:

@@ -36,13 +36,14 @@ def test_files_leaves_out_directories_and_the_inside_of_git(either_way, tree):
         ("true", ""),
         ("cat app.py; ls -R", ""),
         ("echo 3 > src/b", "src/b"),
-        ("cp -p src/b /dev/null; printf 9 1<> src/b; touch -r app.py src/b", "src/b"),
+        ("printf 9 1<> src/b; touch -r app.py src/b", "src/b"),
         ("chmod +x app.py", "app.py"),
         ("mv src lib", "src/b src/deep/a lib/b lib/deep/a"),
         ("rm -r src; echo > src", "src/b src/deep/a src"),
         ("mkdir -p x/y; echo > x/y/z", "x/y/z"),
         ("ln app.py second", "app.py second"),
         ("ln app.py second; echo >> second; rm second", "app.py"),
+        ("mkdir d; ln app.py d/second; chmod +x d/second; rm d/second", "app.py"),
     ],
 )
 def test_changes(either_way, tree, script, changed):
