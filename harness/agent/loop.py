@@ -81,7 +81,7 @@ class Agent(Conversation):
             self.tell(reply.slip)
         raise HarnessError(
             f"{self.model.name} gave {MAX_SLIPS + 1} empty, cut-off or malformed replies in a row. "
-            "Try again with a smaller task, or with another model."
+            "Try a smaller task or another model, or see the server's log."
         )
 
     def _force_answer(self) -> Outcome:

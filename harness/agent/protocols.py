@@ -11,9 +11,8 @@ from harness.model.base import Call, Model, compact_json
 from harness.tools.base import Tool
 
 TEXT = """\
-You are a coding agent in the user's project. Reply with one JSON object: a tool call, or your answer.
-Tools:
-{}"""
+You are a coding agent. Reply in JSON with one tool call, or your answer.
+Tools: {}"""
 
 
 class Protocol:
@@ -48,7 +47,7 @@ class TextProtocol(Protocol):
 
     def _opening(self, notes: str) -> list[Json]:
         self.schema = any_step(self.tools)
-        system = TEXT.format("\n".join(map(_signature, self.tools.values())))
+        system = TEXT.format(" ".join(map(_signature, self.tools.values())))
         return [{"role": "system", "content": system + notes}, *examples(self.tools)]
 
 
@@ -63,5 +62,5 @@ def _written(call: Call) -> str:
 def _signature(tool: Tool) -> str:
     if tool.name in FLAT:
         required = tool.parameters.get("required") or tool.parameters["properties"]
-        return f"{tool.name}({', '.join(required)}): {tool.description}"
-    return f"{tool.name}(arguments: {compact_json(tool.parameters.get('properties', {}))}): {tool.description}"
+        return f"{tool.name}({','.join(required)})"
+    return f"\n{tool.name}(arguments: {compact_json(tool.parameters.get('properties', {}))}): {tool.description}"

@@ -24,13 +24,13 @@ def one_of(values: Iterable[str]) -> Json:
     return {"enum": choices} if choices else STRING
 
 
-def call_of(tool: Tool, **narrowed: Json) -> Json:
+def call_of(tool: Tool) -> Json:
     name = {"tool": {"const": tool.name}}
     if tool.name not in FLAT:
         return record(name | {"arguments": {"type": "object"}})
     properties = {key: value for key, value in tool.parameters["properties"].items() if key != "hash"}
     required = {key: properties.pop(key) for key in tool.parameters.get("required", ())}
-    return record(name | required | narrowed, {key: value for key, value in properties.items() if key not in narrowed})
+    return record(name | required, properties)
 
 
 def any_step(tools: Mapping[str, Tool]) -> Json:

@@ -42,7 +42,8 @@ class OllamaModel(Model):
     def _stream(self, request: Request) -> Generator[Chunk, None, None]:
         def report_loading() -> None:
             if request.on_loading and not self._loaded:
-                self._loaded = bool(entries_named(self.name, self.server.probe("/api/ps")))
+                running = self.server.probe("/api/ps", seconds=0.5)
+                self._loaded = not running or bool(entries_named(self.name, running))
                 request.on_loading(not self._loaded)
 
         body = request_body(self._fields(request), request.messages)

@@ -1,8 +1,10 @@
 """The OpenAI-compatible API of llama-server, vLLM and LM Studio."""
 
+import json
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
+from itertools import groupby
 
 from harness.config.schema import ModelSettings
 from harness.events import Json
@@ -42,7 +44,7 @@ class OpenAIModel(Model):
         return compact_json(wire)
 
     def _stream(self, request: Request) -> Generator[Chunk, None, None]:
-        body = request_body(self._fields(request), request.messages)
+        body = request_body(self._fields(request), _alternating(request.messages))
         calls: dict[object, Json] = defaultdict(lambda: {"function": {"name": "", "arguments": ""}})
         finish = ""
         usage: Json = {}
@@ -96,6 +98,16 @@ class OpenAIModel(Model):
         elif think is not None:
             fields["chat_template_kwargs"] = {"enable_thinking": think}
         return fields
+
+
+def _alternating(messages: Iterable[str]) -> list[str]:
+    """Joins the user's messages that follow one another, which Gemma's and Mistral's templates refuse."""
+    joined: list[str] = []
+    for by_user, group in groupby(messages, lambda message: message.startswith('{"role":"user"')):
+        if len(run := list(group)) > 1 and by_user:
+            run = [compact_json({"role": "user", "content": "\n\n".join(json.loads(each)["content"] for each in run)})]
+        joined += run
+    return joined
 
 
 def _extend(call: Json, piece: Json) -> None:

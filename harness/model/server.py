@@ -62,10 +62,10 @@ class Server:
                     raise
                 time.sleep(pause)
 
-    def probe(self, path: str) -> Json:
+    def probe(self, path: str, seconds: float = LOOKUP_SECONDS) -> Json:
         """A page that only some servers have; empty if this one has not."""
         try:
-            return self.decode(b"".join(self.lines(path, None, LOOKUP_SECONDS)))
+            return self.decode(b"".join(self.lines(path, None, seconds)))
         except HarnessError:
             return {}
 

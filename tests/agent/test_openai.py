@@ -59,6 +59,7 @@ def test_cut_arguments_write_nothing(start, model, repo, finish):
     model.script((fragment(0, name="write", arguments='{"path": "a.txt", "content": "ha'), finish), FINE)
     assert start(api="openai").run("go").answer == "fine"
     assert not (repo / "a.txt").exists()
+    assert [message["role"] for message in model.requests[1]["messages"]] == ["system", "user"]
 
 
 def test_a_server_without_a_tool_parser_gets_the_text_protocol(start, model):

@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,7 +23,7 @@ def test_a_long_task_is_compacted_rarely_and_keeps_its_task(start, model, repo):
     assert start(context=8192).run("the one task").status == "done"
     sizes = [len(json.dumps(request)) // 4 for request in model.requests]
     assert max(sizes) < 8192
-    assert 0 < sum(after < before for before, after in zip(sizes, sizes[1:], strict=False)) <= 15
+    assert 0 < sum(after < before for before, after in pairwise(sizes)) <= 15
     assert all({"role": "user", "content": "the one task"} in request["messages"] for request in model.requests)
     assert model.tool_results[0] == DROPPED and "line of file 29" in model.tool_results[-1]
 

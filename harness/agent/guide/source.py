@@ -42,15 +42,18 @@ class Source:
         """The lines that the task names or quotes. To fix a function is to change its body."""
         body_only = {*self.wording.changes} == {Work.CHANGE} and not _SIGNATURE_WORDS & {*self.wording.words}
         named = [index for block in self.blocks() for index in (block[body_only:] or block)]
-        quoted = [index for index, line in enumerate(self.lines) if any(holds(line, t) for t in self.wording.exact)]
-        return named + quoted if any(" " in term for term in self.wording.exact) else named or quoted
+        quoted = [index for term in self.wording.exact for index in self._holding(term)]
+        if any(" " in term for term in self.wording.exact):
+            named += quoted
+        rare = [index for word in self.wording.words for index in self._holding(word) if len(self._holding(word)) == 1]
+        return named or quoted or (rare if self.wording.changes else [])
 
     def choices(self, narrow: bool) -> list[str]:
         """What `old` may be, without indentation."""
         indexes = self.pointed() if narrow else range(len(self.lines))
         texts = [self.lines[index].strip() for index in indexes]
-        if narrow and self.wording.changes == [Work.DELETE] and not self.wording.exact[1:]:
-            texts[:0] = ["\n".join(self.lines[b.start : b.stop]).strip() for b in self.blocks() if len(b) > 1]
+        if narrow and self.wording.changes == [Work.DELETE] and len(self.wording.terms) == 1:
+            texts = ["\n".join(self.lines[block.start : block.stop]).strip() for block in self.blocks()] or texts
         return [text for text in texts if re.search(r"\w", text) and len(text) < LONGEST_LINE][:MOST_LINES]
 
     def exact_edit(self, arguments: Json) -> Json:
@@ -74,6 +77,9 @@ class Source:
 
     def edited(self, arguments: Json) -> None:
         self.lines = "\n".join(self.lines).replace(str(arguments["old"]), str(arguments["new"])).split("\n")
+
+    def _holding(self, term: str) -> list[int]:
+        return [index for index, line in enumerate(self.lines) if term in line and holds(line, term)]
 
     def _edit_to(self, after: list[str]) -> Json:
         """The changed lines, with as many of their neighbours as it takes to match only once."""
@@ -112,10 +118,12 @@ def _whole_word(term: str) -> str:
 
 
 def _indented_like(line: str, new: str) -> list[str]:
-    """`new` in place of `line`. Its later lines may be indented from the margin, or from its first."""
+    """`new` in place of `line`, ending as that did. Its later lines may be indented from the margin, or from its first."""
     if not new.strip():
         return []
-    indent, (first, *rest) = line[: _depth(line)], new.strip().split("\n")
+    new, ending = new.strip(), line.rstrip()[-1]
+    lost_ending = ending in ",;" and new[-1] not in ",;{}"
+    indent, (first, *rest) = line[: _depth(line)], (new + ending * lost_ending).split("\n")
     from_margin = all(later.startswith(indent) for later in rest if later)
     return [indent + first, *(later if from_margin or not later else indent + later for later in rest)]
 

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from harness.agent.attachments import Page, found_rows, read_page
+from harness.agent.attachments import Page, found_rows, listing, read_page
 from harness.agent.guide.source import Source, defined_name
-from harness.agent.guide.wording import Wording, Work
+from harness.agent.guide.wording import Topic, Wording, Work
 from harness.gate import Gate
 from harness.tools.base import RESULT_LIMIT
 
@@ -16,6 +16,8 @@ MOST_TERMS = 6  # each costs a search of the tree
 MOST_FILES = 3
 ROOM = 1800  # characters of files: about ten seconds of reading on a CPU
 LINES_ABOVE = 3
+COMPLETE_LISTING = 300  # files; glob may have cut a longer list
+ENDINGS = {"python": "py", "javascript": "js", "typescript": "ts", "markdown": "md", "text": "txt", "rust": "rs"}
 
 
 class Survey:
@@ -38,11 +40,19 @@ class Survey:
         # A name must be changed where it is used too, and a use scores half as much as a definition.
         least = max(scores.values(), default=0) * (0.3 if Work.RENAME in self._wording.work else 0.6)
         found = [*self.named, *sorted((path for path in scores if scores[path] >= least), key=lambda p: -scores[p])]
-        if self._wording.changes and not found and self._wording.about_tests:
-            found = list(filter(is_test, self.files))[:1]
+        if not found and self._wording.about(Topic.TESTS):
+            found = list(filter(is_test, self.files))[: MOST_FILES - 1]
         if self._wording.changes and found and all(map(is_test, found)):
             found += self._tested_by(found[0])
         return list(dict.fromkeys(found))[:MOST_FILES]
+
+    def of_named_kind(self) -> list[str]:
+        """A section that lists and counts the files of a kind that the task names, as in "the Python files"."""
+        kind = re.search(r"(\w+) files", self._wording.task.lower())
+        ending = f".{ENDINGS.get(kind[1], kind[1])}" if kind else None
+        paths = [path for path in self.files if ending and path.endswith(ending)]
+        complete = paths and len(self.files) < COMPLETE_LISTING
+        return [f"{len(paths)} {ending} {listing(paths)[0]}"] if complete else []
 
     def look_at(self, paths: Sequence[str]) -> Iterator[tuple[Source, Page]]:
         """Each file as far as it is known, and the part of it to show."""

@@ -15,6 +15,20 @@ class Work(Enum):
     CHANGE = auto()
 
 
+class Topic(Enum):
+    TESTS = r"(?<![a-z])(unit|py)?test|prueba|тест|测试|テスト|테스트"
+    OUTCOME = r"\b(pas[as]|fail|fall|green|succe|work|échou|besteh|проход)|通过|通り"
+    COMMAND = r"\b(python3?|node|sh|bash) (-|\S+\.\w)|\bpytest\b|\b(npm|cargo|go|make) test"
+    FILE = r"\b(files?|archivo|arquivo|fichier|datei|файл)\b|文件|ファイル"
+    FILES = r"\b(files|archivos|arquivos|fichiers|dateien|файл(ы|ов))\b"
+    MOVING = r"\b(copy|duplicate|move|executable)\b"
+    CONTENTS = r"\boverwrite\b|\b(replace|set|change) the (whole |entire )?contents?\b"
+    INSIDE = r"\b(from|in|lines?|del?|do|du|dal?|aus|línea|linha|ligne|riga|zeile|из|строку)\b|[中里行]|から"
+    PLACE = r"\b(top|start|beginning|first|last line|before|after|above|below|under|inside|import|docstring|param|arg)"
+
+
+_LITERAL = (Topic.TESTS, Topic.COMMAND)
+
 # English, Spanish, Portuguese, Italian, French, German, Dutch, Polish, Russian, Chinese, Japanese and Korean.
 # A * stands for any ending.
 _CUES = {
@@ -24,7 +38,7 @@ _CUES = {
     "что как* сколько где кто почему 什么 多少 哪 几 吗 何 いくつ どこ どの 教えて 무엇 몇 어디 얼마",
     Work.RUN: "run execute ejecut* executa* rode esegui exécut* lance führe starte uruchom запусти* выполни* "
     "运行 执行 実行 실행",
-    Work.CREATE: "create write generate crea crear crie cria criar escrib* escrev* scrivi crée* écri* "
+    Work.CREATE: "create write generate put save crea crear crie cria criar escrib* escrev* scrivi crée* écri* "
     "erstell* schreib* maak utwórz созда* напиши* 创建 新建 作成 作って 만들 생성",
     Work.ADD: "add append insert añad* agreg* adicion* aggiungi ajout* füge ergänz* voeg dodaj добав* 添加 追加 추가",
     Work.DELETE: "delete remove drop erase rid elimin* borra* apag* exclu* remova cancella rimuovi supprim* efface* "
@@ -32,7 +46,8 @@ _CUES = {
     Work.RENAME: "rename move replace renombr* renome* rinomin* renomm* reemplaz* substitu* sostitu* remplac* "
     "benenne umbenenn* ersetz* hernoem переимен* замени* 重命名 改名 替换 置換",
     Work.CHANGE: "fix correct repair change set update edit modify make bump raise increase lower decrease reduce "
-    "enable disable turn switch implement cambi* corrig* corrij* corregg* arregl* actualiz* atualiz* modifi* mude "
+    "enable disable turn switch implement copy overwrite uncomment rewrite "
+    "cambi* corrig* corrij* corregg* arregl* actualiz* atualiz* modifi* mude "
     "muda altere imposta changez mets änder* setze korrigier* beheb* wijzig zmień popraw измени* исправ* поменя* "
     "установи* 改 修复 设 変更 修正 直して 변경 수정 바꿔",
 }
@@ -41,19 +56,23 @@ containing contains could currently defined did do does everywhere file files fi
 give gives has have here in instead into is it its know let line lines look many me method mistake much my name named
 need new no not now of on one only or our please project return returns say says should so some spelling text than that
 the their them then there these they this to typo typos bug up us use used value want was we were whether will with
-would you your class variable constant word string key field every occurrence occurrences
+would you your python class variable constant word string key field every occurrence occurrences
 de del el en es la las le les los une une der die das ist von auf und"""
 _QUOTED = r"`([^`\n]+)`|\"([^\"\n]+)\"|(?<!\w)'([^'\n]+)'(?!\w)|[“«「]([^”»」\n]+)[”»」]"
 _PATH = r"[A-Za-z0-9_./-]*[A-Za-z0-9_]"
 _CLAUSE_END = r"[,;:.!?](?:\s|$)|[\n，。？]|\b(?:and|then|but|y|et|und|e|и)\s"
 _YES_OR_NO = r"\s*(?:is|are|does|do(?! not)|did|was|were|has|have)\b"
-_NEGATION = r"\b(?:not|never|without)\b|n't\b"
+_FIX_IT = r"(?<!to )(?<!not )(?<!n't )\b(?:fix|correct|repair) (?:it|that|this|them)\b"
+# Before a cue, these make it no order: "don't delete", "the add function".
+_DISARMING = r"\b(?:not|never|without)\b|n't\b|\b(?:the|a|an|my|function|method|of|in) $"
+_SUBJECT_OF = r" (?:is|was|has|does|should|returns|gives|fails)\b"
 LONGEST_TASK = 2000  # characters; a longer one holds a pasted log or a specification
 
 
 @dataclass(frozen=True)
 class Wording:
     task: str
+    plain: str  # without what is quoted, or looks like code or a path
     work: tuple[Work, ...]  # one for each clause that asks for something
     paths: tuple[str, ...]  # whatever could be a file's name
     exact: tuple[str, ...]  # quoted text, numbers, and words that look like code
@@ -72,43 +91,32 @@ class Wording:
         return sorted(self.terms, key=lambda term: (self.task.find(term), -len(term)))
 
     @property
-    def about_tests(self) -> bool:
-        return self._says(r"(?<![a-z])(unit|py)?test|prueba|тест|测试|テスト|테스트")
-
-    @property
     def runs(self) -> bool:
         """Whether the task cannot be done without running something."""
-        outcome = self._says(r"\b(pas[as]|fail|fall|green|succe|work|échou|besteh|проход)|通过|通り")
-        return Work.RUN in self.work or (self.about_tests and outcome and not self.changes)
+        asks_outcome = self.about(Topic.TESTS) and self.about(Topic.OUTCOME)
+        return Work.RUN in self.work or (not self.changes and (asks_outcome or self.about(Topic.COMMAND)))
 
-    @property
-    def names_command(self) -> bool:
-        return self._says(r"python3? |pytest|unittest|npm |node |cargo |make test|\.sh\b|go test")
-
-    @property
-    def about_lines(self) -> bool:
-        return bool(self.words) and self._says(r"\b(from|in|lines?)\b")
-
-    @property
-    def gives_place(self) -> bool:
-        """Whether what is added goes somewhere other than at the end."""
-        return self._says(
-            r"\b(top|start|beginning|first|before|after|above|below|under|inside|import|docstring|param|arg)"
-        )
-
-    def _says(self, pattern: str) -> bool:
-        return bool(re.search(pattern, self.task, re.IGNORECASE))
+    def about(self, topic: Topic) -> bool:
+        return bool(re.search(topic.value, self.task if topic in _LITERAL else self.plain, re.IGNORECASE))
 
 
 def read_wording(task: str) -> Wording:
     task = task[:LONGEST_TASK]
     plain = re.sub(rf"{_QUOTED}|[\w/-]*[./_][A-Za-z][\w./-]*|\w+\(", " ", task, flags=re.ASCII).lower()
     work = tuple(filter(None, map(_work_of, re.split(_CLAUSE_END, plain))))
-    if not work and task.rstrip().endswith(("?", "？")) and not re.search(r"\b(you|we)\b", plain):
-        work = (Work.ASK,)
+    if re.search(_FIX_IT, plain):  # what comes before describes the fault
+        work = tuple(dict.fromkeys(each if each == Work.RUN else Work.CHANGE for each in work))
+    elif not work and task.rstrip().endswith(("?", "？")):
+        work = () if re.search(r"\b(you|we)\b", plain) else (Work.ASK,)
+    elif not work and re.search(r"\b(should|must|needs? to)\b", plain):
+        work = (Work.CHANGE,)
     paths = [path.removeprefix("./") for path in re.findall(_PATH, task)]
     exact, words = _terms(re.sub(r"[\w/-]*\.[A-Za-z][\w./-]*", " ", task, flags=re.ASCII))
-    return Wording(task, work, tuple(dict.fromkeys(paths)), tuple(dict.fromkeys(exact)), tuple(dict.fromkeys(words)))
+    return Wording(task, plain, work, _each_once(paths), _each_once(exact), _each_once(words))
+
+
+def _each_once(items: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(items))
 
 
 def _terms(prose: str) -> tuple[list[str], list[str]]:
@@ -116,13 +124,12 @@ def _terms(prose: str) -> tuple[list[str], list[str]]:
     words: list[str] = []
     filler = set(_FILLER.split())
     for found in re.finditer(r"\d+(?:\.\d+)+|[^\W\u2e80-\ud7ff]+", prose):
-        word, before = found[0], prose[: found.start()].rstrip()
-        if re.search(r"[_\d]|.[A-Z]", word) or prose.startswith("(", found.end()):
+        word, before, after = found[0], prose[: found.start()], prose[found.end() :]
+        if re.search(r"[_\d]|.[A-Z]", word) or after.startswith("("):
             exact.append(word)
-        elif word.lower() not in filler and len(word) > 2 and before[-1:] not in ".!?¿":
-            (exact if word[0].isupper() else words).append(word)
-        elif word.lower() not in filler and len(word) > 2 and not _work_of(word.lower()):
-            words.append(word)
+        elif len(word) > 2 and word.lower() not in filler and not _is_order(word.lower(), before.lower(), after):
+            starts_sentence = before.rstrip()[-1:] in ".!?¿"
+            (exact if word[0].isupper() and not starts_sentence else words).append(word)
     return exact, words
 
 
@@ -130,11 +137,19 @@ def _work_of(clause: str) -> Work | None:
     """The first cue decides: "what is it set to" asks, and "write a file which..." creates."""
     if re.match(_YES_OR_NO, clause):
         return Work.ASK
-    firsts = [(found.start(), work) for work in Work if (found := re.search(_pattern(_CUES[work]), clause))]
-    if not firsts:
-        return None
-    start, work = min(firsts, key=lambda first: first[0])
-    return None if re.search(_NEGATION, clause[:start]) else work
+    cues = [(found, work) for work in Work for found in re.finditer(_pattern(_CUES[work]), clause)]
+    for found, work in sorted(cues, key=lambda cue: cue[0].start()):
+        if work == Work.ASK or _armed(clause[: found.start()], clause[found.end() :]):
+            return work
+    return None
+
+
+def _is_order(word: str, before: str, after: str) -> bool:
+    return bool(_work_of(word)) and _armed(before[-20:], after)
+
+
+def _armed(before: str, after: str) -> bool:
+    return not (re.search(_DISARMING, before) or re.match(_SUBJECT_OF, after))
 
 
 def _pattern(cues: str) -> str:
