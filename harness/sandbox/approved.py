@@ -35,6 +35,10 @@ def access_for(verdict: Verdict, workspace: Workspace, approved: bool) -> Access
                 access |= _reading(path, workspace)
             case Edit(path=path) if was_asked:
                 access |= Access(write=_names(path, workspace))
+            case Edit(path=path) if part.decision == Decision.ALLOW:
+                # In yolo mode an ask rule allows. The name as judged, not where a link might lead by now.
+                is_plain = within(plain := os.path.normpath(path), str(workspace.root)) and ".." not in path.split("/")
+                access |= Access(write=(plain,) if is_plain and not os.path.isdir(plain) else ())
             case Reach(host=host, port=port) if was_asked:
                 access |= Access(net=(f"{host}:{port}" if port else host,))
     return access

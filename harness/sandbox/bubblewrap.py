@@ -23,7 +23,8 @@ from harness.sandbox.procfs import LABEL, Processes
 from harness.sandbox.watchdog import THREAD_LIMIT, Watchdog
 
 _NAMESPACES = ("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc")
-_KEEPER = 'trap "" CHLD; echo ready; exec cat'  # with SIGCHLD ignored, orphans leave no zombies
+# Root owns the host's /dev/null, and could change its mode. With SIGCHLD ignored, orphans leave no zombies.
+_KEEPER = '((EUID)) || mount -o remount,bind,ro /dev 2>&-; trap "" CHLD; echo ready; exec cat'
 # The command travels in a variable, or `pkill -f NAME` would match the bubblewrap that runs it.
 _PRELUDE = f'ulimit -c 0 -u {THREAD_LIMIT} 2>&-; eval "unset HARNESS_COMMAND; exec $HARNESS_COMMAND"'
 _SHARED_MEMORY = 2 << 30
@@ -39,6 +40,8 @@ class Bubblewrap:
         Path(self._filter).write_bytes(seccomp.program())
         self._overlays: bool | None = None
         self.processes = Processes(self._pid)
+        if self.processes.pids():
+            raise Unavailable("/proc belongs to another PID namespace")
         self._watchdog = Watchdog(self.processes, self._stop_everything)
 
     def launch(self, plan: Plan, argv: Sequence[str], env: Mapping[str, str], label: str) -> Launch:

@@ -170,14 +170,17 @@ class Confinement:
     def _keys_for(self, access: Access, stack: ExitStack) -> tuple["Keys | None", "Remotes | None"]:
         services = set(access.sockets).intersection(SERVICES)
         signs = any(key.endswith(("gpgsign", "signingkey")) for key, _ in self._settings)
-        if not services or (services == {SIGN} and not signs) or not isinstance(self._backend, Bubblewrap):
+        is_needed = services and (services != {SIGN} or signs) and not self._workspace.origin
+        if not is_needed or not isinstance(self._backend, Bubblewrap):
             return None, None
         from harness.sandbox.keys import Keys
         from harness.sandbox.remotes import Remotes
 
         keys = Keys(self._workspace.root, self._settings, services, self._places.scratch, self._backend.bash)
         stack.callback(keys.close)
-        return keys, Remotes(self._workspace.root) if services != {SIGN} else None
+        # In a repository that a command made, the remotes are not the user's choice.
+        has_remotes = services != {SIGN} and self._repositories.common in self._repositories.settled
+        return keys, Remotes(self._workspace.root) if has_remotes else None
 
     def _may_connect(self, client_port: int, host: str, port: int) -> bool:
         return self._may_reach(lambda job: self._backend.holds(job.label, client_port), host, port)

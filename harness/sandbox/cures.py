@@ -13,7 +13,7 @@ from harness.dirs import cache_dir, config_dir, state_dir
 from harness.effects import Access, Decision
 from harness.sandbox.environment import is_withheld
 from harness.sandbox.files import is_socket, read_regular
-from harness.sandbox.mounts import Kind, Plan, nearest, within
+from harness.sandbox.mounts import Plan, nearest, within
 from harness.sandbox.network import is_in_use
 from harness.sandbox.process import Cure
 
@@ -30,9 +30,10 @@ _BLOCKED = r"(?i)read-only file system|resource busy|EROFS|EBUSY|could not write
 _ONLY_OUTSIDE = (
     r"(?i)could not resolve host|failure in name resolution|network is unreachable|EAI_AGAIN|ENETUNREACH"
     r"|could not read Username|failed to sign|no new privileges|docker daemon|no usable sandbox|new namespace"
+    r"|(node_modules|site-packages).*resource busy|EBUSY.*node_modules"
     r"|unshare failed|cannot open display|\b(401|E401)\b.*(unauthorized|authenticat)"
 )
-_ABSOLUTE_PATH = r"(?<![\w.~:/])(?:unix://)?((?:/[\w.@+-]+){2,})"
+_PATH = r"(?<![\w.~:/])(?:unix://)?((?:\.\.|/[\w.@+-]+)(?:/[\w.@+-]+)+)"
 _NOT_THE_HOSTS = {"/proc", "/dev", "/sys"}
 _MOST = 3  # of each kind; a longer list is not a diagnosis
 
@@ -105,7 +106,7 @@ def _unseen(failure: Failure) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Files and sockets that the host has and the command missed. Output can lie, so none that a rule denies."""
     files, sockets, home = [], [], os.path.expanduser("~")
     never = {*_NOT_THE_HOSTS, failure.root, *map(str, (cache_dir(), config_dir(), state_dir()))}
-    for path in _paths_in(failure.output, f"{_MISSING}|{_REFUSED_CONNECTION.removeprefix('(?i)')}"):
+    for path in _paths_in(failure, f"{_MISSING}|{_REFUSED_CONNECTION.removeprefix('(?i)')}"):
         real = os.path.realpath(path)
         if not os.path.exists(real) or failure.plan.shows(real) or nearest(real, never) or within(home, real):
             continue
@@ -126,21 +127,17 @@ def _guarded_files(failure: Failure) -> tuple[str, ...]:
 
 def _hit_a_wall(failure: Failure) -> bool:
     """A write that only the sandbox refused. One that a deny rule refuses has no cure."""
-    for path in _paths_in(failure.output, _BLOCKED):
-        mount = failure.plan.mount_of(path)
-        is_closed = mount is None or mount.kind == Kind.READ
-        if is_closed and not within(path, failure.root) and not failure.policy.edit_denied(path):
-            return True
-    return False
+    paths = _paths_in(failure, _BLOCKED)
+    return any(not within(path, failure.root) and not failure.policy.edit_denied(path) for path in paths)
 
 
 def _lines(output: str, pattern: str) -> Iterator[str]:
     return (line[:2000] for line in output.splitlines() if re.search(pattern, line[:2000]))
 
 
-def _paths_in(output: str, complaint: str) -> list[str]:
-    found = (path.rstrip(".") for line in _lines(output, complaint) for path in re.findall(_ABSOLUTE_PATH, line))
-    return list(dict.fromkeys(found))[:50]
+def _paths_in(failure: Failure, complaint: str) -> list[str]:
+    found = (path.rstrip(".") for line in _lines(failure.output, complaint) for path in re.findall(_PATH, line))
+    return [os.path.normpath(os.path.join(failure.plan.cwd, path)) for path in list(dict.fromkeys(found))[:50]]
 
 
 def _toml(failure: Failure, grant: dict[str, tuple[str, ...]]) -> str:

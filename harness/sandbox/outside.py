@@ -5,8 +5,10 @@ import shutil
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from harness.effects import Decision
 from harness.sandbox.files import is_socket, read_regular, remove_tree
 from harness.sandbox.mounts import Kind
 
@@ -31,6 +33,10 @@ class Outside:
     def __init__(self, policy: "Policy") -> None:
         self.policy = policy
         self._listings: dict[tuple[str, bool], _Listing] = {}
+
+    @cached_property
+    def denied(self) -> list[str]:
+        return self.policy.outside_paths("Read", Decision.DENY)
 
     def restricted_in(self, top: str, *, writable: bool, limit: int | None = None) -> list[tuple[Kind, str]]:
         """What must be hidden (MASK) or locked (READ) under `top`. Only changed directories are read again."""

@@ -76,17 +76,25 @@ class Planner:
     def _add_outside(self, plan: Plan, granted: list[str], approved: list[str], opened: list[str] | None) -> list[str]:
         """With `opened` None, nothing outside may be written, whatever the rules say."""
         policy, notes = self._survey.policy, []
+
+        def is_fixed(path: str) -> bool:
+            """In the workspace, a command can have put a link to anywhere."""
+            return not within(path, self._root) or path in self._survey.hidden
+
         editable = policy.outside_paths("Edit", Decision.ALLOW)
-        ruled = [*policy.outside_paths("Read", Decision.ALLOW), *editable, *self.own_files]
-        for path, limit in (dict.fromkeys(approved, APPROVAL_LIMIT) | dict.fromkeys(ruled)).items():
-            if not policy.read_denied(path, os.path.isdir(path)):
-                notes += self._open(plan, path, Kind.READ, limit)
-        for path in (found for pattern in granted for found in {pattern, *glob.glob(pattern, include_hidden=True)}):
+        for path in filter(policy.readable, policy.outside_paths("Read", Decision.ALLOW) + editable):
             self._open(plan, path, Kind.READ)
+        for path in [*approved, *(path for path in self.own_files if os.path.realpath(path) == path)]:
+            if is_fixed(path) and not policy.read_denied(path, os.path.isdir(path)):
+                notes += self._open(plan, path, Kind.READ, APPROVAL_LIMIT)
+        for pattern in granted:
+            for path in filter(is_fixed, {pattern, *glob.glob(pattern, include_hidden=True)}):
+                self._open(plan, path, Kind.READ)
         for path in editable if opened is not None else ():
-            if not policy.edit_denied(path, os.path.isdir(path)):
+            is_dir = os.path.isdir(path)
+            if policy.allowing("Edit", policy.spellings(path), is_dir) and not policy.edit_denied(path, is_dir):
                 self._open(plan, path, Kind.WRITE)
-        for path in opened or ():
+        for path in filter(is_fixed, opened or ()):
             notes += self._open(plan, path, Kind.WRITE, APPROVAL_LIMIT)
         return notes
 
@@ -187,13 +195,12 @@ class Planner:
                 continue
             plan.mounts[path] = Mount(Kind.BORROWED if os.path.isdir(original) else Kind.READ, path, original)
             for _, each in self._outside.restricted_in(original, writable=False):
-                if not each.endswith("/certifi/cacert.pem"):
-                    inner = path + each[len(original) :]
+                if not self._survey.is_published(inner := path + each[len(original) :]):
                     plan.mounts[inner] = self._masks.plain(each)._replace(path=inner)
 
     def _hide_the_rest(self, plan: Plan, restricted: Restrictions, granted: list[str], sockets: list[str]) -> None:
         """What is denied outside the workspace, wherever some mount has brought it into sight."""
-        denied = [*self._survey.policy.outside_paths("Read", Decision.DENY), *restricted.hidden]
+        denied = [*self._outside.denied, *restricted.hidden]
         denied += host_sockets(self._root, self._survey.sockets)
         denied += map(str, (state_dir(), cache_dir(), config_dir()))
         for path in filter(plan.shows, denied):

@@ -26,7 +26,8 @@ class Remotes:
         return tuple(f"{url.hostname}:{url.port or _PORTS[url.scheme]}" for url in self._urls if url.scheme in _PORTS)
 
     def directories(self) -> tuple[str, ...]:
-        paths = (os.path.realpath(self._root / url.path) for url in self._urls if url.scheme in ("", "file"))
+        named = (os.path.normpath(self._root / url.path) for url in self._urls if url.scheme in ("", "file"))
+        paths = (os.path.realpath(path) for path in named if not Path(path).is_relative_to(self._root))
         return tuple(path for path in paths if os.path.isfile(f"{path}/HEAD"))
 
     def finish_tracking(self, output: str) -> list[str]:

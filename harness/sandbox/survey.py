@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 Inode = tuple[int, int]
 ANY_NAME = "any-name"  # a file that no rule singles out: what holds for it holds for its whole directory
-_INSTALLED = ("/node_modules/", "/site-packages/")
 
 
 class Survey:
@@ -121,17 +120,30 @@ class Survey:
         return files
 
     def _judge(self, changed: Collection[str]) -> None:
-        hidden = {path for path in self._matching(self.policy.read_denied_among, changed) if not _is_ca_bundle(path)}
-        frozen = {path for path in self._matching(self.policy.edit_denied_among, changed) if not _is_ca_bundle(path)}
-        guarded = self._matching(self.policy.edit_guarded_among, changed)
-        # Packages ship editor settings and hooks that nothing runs, and installers must be free to replace them.
-        guarded = {path for path in guarded if not any(name in path for name in _INSTALLED)}
+        policy = self.policy
+        asked = self._matching(policy.edit_guarded_among, changed)
         if self._run_by_git:
-            guarded |= {path for path in map(self._absolute, changed) if nearest(path, self._run_by_git)}
+            asked |= {path for path in map(self._absolute, changed) if nearest(path, self._run_by_git)}
         start = len(self.root) + 1
-        for path in hidden | frozen | guarded | {path for path in self.status if path[start:] in changed}:
-            group = self.hidden if path in hidden else self.frozen if path in frozen else self.guarded
-            self._record(path, group if path in hidden or path in frozen or path in guarded else None)
+        groups: dict[str, set[str] | None] = {path: None for path in self.status if path[start:] in changed}
+        # Packages ship editor settings and hooks that nothing runs, and installers must be free to replace them.
+        groups |= {path: self.guarded for path in asked if not self._is_installed(path)}
+        groups |= dict.fromkeys(self._matching(policy.edit_denied_among, changed), self.frozen)
+        hidden = self._matching(policy.read_denied_among, changed)
+        groups |= {path: None if self.is_published(path) else self.hidden for path in hidden}
+        for path, group in groups.items():
+            self._record(path, group)
+
+    def is_published(self, path: str) -> bool:
+        """The CA bundle without which pip does not work, and the sample keys that packages ship for their tests."""
+        if not (self._is_installed(path) and path.endswith((".pem", ".key"))):
+            return False
+        rule = self.policy.read_denied(path)
+        return path.endswith("/certifi/cacert.pem") or (rule is not None and rule.file == "built-in")
+
+    def _is_installed(self, path: str) -> bool:
+        inner = path.removeprefix(self.root)
+        return "/node_modules/" in inner or "/site-packages/" in inner
 
     def _matching(self, among: Callable[[Collection[str]], Iterable[str]], changed: Collection[str]) -> set[str]:
         found = set(map(self._absolute, among(changed)))
@@ -151,7 +163,8 @@ class Survey:
             return
         group.add(path)
         self.status[path] = status
-        if before is None and group is not self.hidden:
+        # A new secret is simply hidden. A link by such a name would lead a grant to any file at all.
+        if before is None and (group is not self.hidden or stat.S_ISLNK(status.st_mode)):
             self.appeared.add(path)
         self.version += not (was_in_group and before and _shape(before) == _shape(status))
 
@@ -170,8 +183,3 @@ def _shape(status: os.stat_result) -> tuple[int, ...]:
 
 def _has_other_names(status: os.stat_result | None) -> bool:
     return status is not None and status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode)
-
-
-def _is_ca_bundle(path: str) -> bool:
-    """`Read(*.pem)` is meant for keys, and without these public certificates pip and requests do not work."""
-    return path.endswith("/certifi/cacert.pem") and "/site-packages/" in path

@@ -82,6 +82,21 @@ def test_approving_a_directory_lifts_no_rule_inside_it(boxes, repo):
     assert (repo / ".envrc").read_text() == "original" and not (repo / ".husky/pre-commit").exists()
 
 
+def test_a_planted_link_leads_no_grant_or_approval_outside(boxes, repo, tmp_path):
+    other = write(tmp_path / "other/note.txt")
+    box = boxes()
+    assert "Set aside .env" in box.run(f"ln -s {other} .env; ln -s {other} data.txt").notes[0]
+    access = Access(read=(".env", "data.txt"), write=(f"{repo}/data.txt",))
+    assert CANARY not in box.run("cat .env data.txt; echo x > data.txt", access=access).output
+    assert CANARY in other.read_text()
+
+
+def test_a_grant_follows_the_users_own_link(boxes, tmp_path):
+    os.symlink(write(tmp_path / "shared/.env"), ".env")
+    box = boxes()
+    assert CANARY in box.ok("cat .env", access=Access(read=(".env",))) and CANARY not in box.run("cat .env").output
+
+
 def test_an_approved_script_outside_can_be_run(boxes, tmp_path):
     write(tmp_path / "tools/x.sh", "echo ran")
     box = boxes()

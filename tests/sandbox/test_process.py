@@ -99,6 +99,12 @@ def test_no_descriptor_leaks_in_or_out(box):
     assert len(os.listdir("/proc/self/fd")) < before + 5
 
 
+@linux_only
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root owns the devices")
+def test_root_can_use_the_hosts_devices_but_not_alter_them(boxes):
+    assert boxes().ok("echo x > /dev/null && findmnt -no VFS-OPTIONS /dev/null").startswith("ro,")
+
+
 @given(st.lists(st.sampled_from([b"line\n", b"li", b"\n", b"x" * 40, "é\n".encode()])))
 def test_what_is_kept_and_what_is_cut_add_up(chunks):
     with pytest.MonkeyPatch.context() as patch:
