@@ -55,12 +55,12 @@ def refuse_secret(text: str, context: ToolContext) -> None:
         raise ToolError("Not sent: it holds a secret, which may not leave this machine. Leave the secret out.")
 
 
-def destination(address: str) -> Reach:
+def destination(address: str, tool: str = "") -> Reach:
     try:
         url = httpx.URL(address)
         port = url.port or {"http": 80, "https": 443}[url.scheme]
         if url.scheme in ("http", "https") and url.raw_host and 0 < port < 65536 and not url.userinfo:
-            return Reach(url.raw_host.decode(), port)
+            return Reach(url.raw_host.decode(), port, tool)
     except (httpx.InvalidURL, KeyError, ValueError):
         pass
     raise ToolError("Give a URL such as https://example.com/page: http or https, with no user name.")
@@ -70,7 +70,7 @@ def get(url: str, context: ToolContext, judged: Reach, *, trusted: bool = False)
     """Follows redirects, each under the rules. A `trusted` first host is the user's own, so it may be private."""
     cleared = {judged}
     for _ in range(_MOST_REDIRECTS + 1):
-        reach = destination(url)
+        reach = destination(url, judged.tool)
         if reach not in cleared and not context.may_reach(reach):
             raise ToolError(f"The URL leads to {reach.host}:{reach.port}, which is not allowed. Go on without it.")
         cleared.add(reach)

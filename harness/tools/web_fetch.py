@@ -26,11 +26,11 @@ class WebFetchTool(Tool):
 
     def effects(self, args: Json, workspace: Workspace) -> Sequence[Effect]:
         # By the parser that will connect, so that no odd spelling is judged as one host and reaches another.
-        return [destination(self.subject(args))]
+        return [destination(self.subject(args), self.name)]
 
     def run(self, args: Json, context: ToolContext) -> ToolResult:
         refuse_secret(url := self.subject(args), context)
-        page = get(url, context, destination(url))
+        page = get(url, context, destination(url, self.name))
         if page.status >= 400:
             raise ToolError(f"The server answered HTTP {page.status}. Check the URL, or use another.")
         text = context.redactor.redact(_markdown(page))

@@ -89,7 +89,14 @@ def test_a_public_name_that_resolves_to_a_private_address_is_refused(start, site
     docs, resolve = site(page=(200, {}, "internal")), socket.getaddrinfo
     monkeypatch.setattr(socket, "getaddrinfo", lambda host, *rest, **more: resolve("127.0.0.1", *rest, **more))
     name = f"docs.example:{docs.server_port}"
-    assert "private address" in browser(start, f"Net({name})").web_fetch(url=f"http://{name}/page").text
+    for rule in f"Net({name})", "WebFetch":
+        assert "private address" in browser(start, rule).web_fetch(url=f"http://{name}/page").text
+    assert browser(start, "WebFetch").web_fetch(url=f"{docs.url}/page").refused
+    assert (
+        browser(start, "WebFetch", deny=["Net(docs.example)"])
+        .web_fetch(url=f"http://DOCS.example.:{docs.server_port}/")
+        .refused
+    )
     assert docs.requests == []
 
 
