@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -127,7 +127,7 @@ def _grant(table: dict[str, Any], path: KeyPath) -> Grant:
             raise Fault((*path, key), str(error)) from None
 
     net = tuple(pattern("Net", host, "net") for host in table.get("net", ()))
-    return Grant(**table | {"command": pattern("Bash", table["command"], "command"), "net": net})
+    return replace(Grant(**table), command=pattern("Bash", table["command"], "command"), net=net)
 
 
 def _tool(name: str, table: dict[str, Any]) -> CustomTool:

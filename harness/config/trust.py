@@ -34,13 +34,14 @@ def trusted_part(workspace: Workspace, path: Path, layer: Layer, beneath: Config
         accepted = Layer()
     changes = widenings(accepted, layer, beneath)
     everything = widenings(Layer(), layer, beneath)
+    subjects = {change.subject for change in changes}
+    withheld = [change for change in everything if change.subject in subjects]
+    words = [change.words for change in changes]
     # What was accepted beside a restriction was not accepted without it.
-    if any(change.dropped for change in changes):
+    if any(change.dropped for change in changes) and len(withheld) < len(everything):
         withheld = everything
-    else:
-        subjects = {change.subject for change in changes}
-        withheld = [change for change in everything if change.subject in subjects]
-    return (_without(layer, withheld), tuple(change.words for change in changes)) if withheld else (layer, ())
+        words.append("go on to allow what you accepted before this change")
+    return (_without(layer, withheld), tuple(words)) if withheld else (layer, ())
 
 
 def _without(layer: Layer, withheld: list[Widening]) -> Layer:

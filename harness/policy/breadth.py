@@ -11,7 +11,7 @@ from harness.workspace import Workspace
 
 # Programs, or their subcommands, that run whatever their next operand names or holds.
 _LAUNCHER = re.compile(
-    r"""(?: (?:python|pypy|perl|ruby|php|lua)[\d.]* | node | deno | tsx | ts-node | Rscript | java | osascript | [gm]?awk
+    r"""(?: (?:python|pypy|perl|ruby|php|lua)[\d.]* | node | tsx | ts-node | Rscript | java | osascript | [gm]?awk
     | (?:ba|z|da|k|fi)?sh | pwsh | eval | exec | source | \. | xargs | env | sudo | doas | ssh | watch | setsid | flock
     | timeout | time | nice | nohup | command | npx | pnpx | bunx | uvx | go\ run
     | (?:npm|pnpm|yarn|bun|bundle|uv|pipx|poetry|pipenv|pdm|hatch|conda|deno|docker|podman)
@@ -59,8 +59,16 @@ class BuiltIns:
         """The rule that asks before an outward command, unless an allow rule names that command."""
         if rule.tool != "Bash" or rule.pattern is None:
             return None
-        verdict = self._judge.decide("bash", command_of(rule.pattern)[0].replace("*", ""), Mode.AUTO)
+        verdict = self._judge.decide("bash", _plainest(rule.pattern), Mode.AUTO)
         return verdict.rule if verdict.decision is Decision.ASK else None
+
+    def yields_only_to(self, specific: Rule, general: Rule) -> bool:
+        """`git push:*` lifts the built-in question that `git:*` leaves in place, although it is the narrower text."""
+        if specific.tool != "Bash" or specific.pattern is None:
+            return False
+        judges = (Judge(self._judge.workspace, Config(rules=(rule,))) for rule in (specific, general))
+        with_specific, with_general = (judge.decide("bash", _plainest(specific.pattern)).decision for judge in judges)
+        return with_specific < with_general
 
     def restriction_on(self, rule: Rule) -> Rule | None:
         if rule.tool not in ("Read", "Edit") or rule.pattern is None:
@@ -71,3 +79,7 @@ class BuiltIns:
         return (
             policy.read_denied(path) if rule.tool == "Read" else policy.edit_denied(path) or policy.edit_guarded(path)
         )
+
+
+def _plainest(pattern: str) -> str:
+    return command_of(pattern)[0].replace("*", "")

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence, Set
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from harness.config.schema import Rule
@@ -13,7 +14,6 @@ class RuleSet:
     """Files each rule under its rarest literal word, which any rule that it covers must hold too."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self._rules = rules
         self._position = {rule: index for index, rule in enumerate(rules)}
         self._exceptions = [rule for rule in rules if rule.negated]
         worded = [(rule, _words(rule)) for rule in rules if not rule.negated]
@@ -28,16 +28,24 @@ class RuleSet:
 
     def covering(self, rule: Rule, sparing: Set[str | None] = frozenset()) -> Iterator[Rule]:
         """The rules that cover all of `rule`, but for what the exceptions in `sparing` take from them."""
-        for word in ("", *_words(rule)):
-            for general in self._filed.get(word, ()):
-                if covers(general, rule) and self.exceptions_to(general) <= sparing:
-                    yield general
+        return (general for general in self._matching(rule) if self.exceptions_to(general) <= sparing)
 
     def exceptions_to(self, rule: Rule) -> set[str | None]:
         return {each.pattern for each in self._exceptions if self._precedes(rule, each)}
 
-    def has_earlier(self, exception: Rule) -> bool:
-        return any(not rule.negated and self._precedes(rule, exception) for rule in self._rules)
+    def cancelling(self, exception: Rule) -> Rule | None:
+        """A rule that `exception` cannot reach: a later one, or one on a whole folder."""
+        alike = (each for each in self._matching(exception) if each.decision is exception.decision)
+        whole = exception.decision is not Decision.ALLOW
+        for rule in alike:
+            is_folder = whole and (rule.pattern or "").endswith("/") and rule.pattern != exception.pattern
+            if is_folder or not self._precedes(rule, exception):
+                return rule
+        return None
+
+    def _matching(self, rule: Rule) -> Iterator[Rule]:
+        for word in ("", *_words(rule)):
+            yield from (general for general in self._filed.get(word, ()) if covers(general, rule))
 
     def _precedes(self, rule: Rule, exception: Rule) -> bool:
         alike = (rule.file, rule.tool, rule.decision) == (exception.file, exception.tool, exception.decision)
@@ -49,9 +57,14 @@ def covers(general: Rule, specific: Rule) -> bool:
     reaches_edits = (general.tool, general.decision, specific.tool) == ("Read", Decision.DENY, "Edit")
     if not (reaches_edits or wildcard_covers(general.tool, specific.tool)):
         return False
+    if general.pattern is None and general.decision is Decision.ALLOW and general.tool != "Bash":
+        return covers(replace(general, pattern="*"), specific) or specific.pattern is None
     if general.pattern is None or specific.pattern is None:
         return general.pattern is None
     if general.tool == "Bash":
+        # A restriction also matches other spellings of its flags, which a wildcard inside a word does not.
+        if specific.decision is not Decision.ALLOW and "*" in command_of(general.pattern)[0]:
+            return general.pattern == specific.pattern
         forms = _command_forms(general.pattern)
         return all(any(wildcard_covers(form, each) for form in forms) for each in _command_forms(specific.pattern))
     if general.tool == "Net":
@@ -92,8 +105,10 @@ def _host_covers(general: str, specific: str) -> bool:
 def _segments(rule: Rule) -> tuple[str, tuple[str, ...]]:
     """Where the pattern starts, and its segments. A last * stands for what is inside a folder."""
     pattern = rule.pattern or ""
-    base = next((start for start in ("//", "~/") if pattern.startswith(start)), "")
+    base = start[0] if (start := re.match(r"//|~(/|$)|(\.\./)+", pattern)) else ""
     rest = pattern[len(base) :].removeprefix("./")
+    if rest in ("", "."):
+        return base, ("*",)
     restricts = rule.decision is not Decision.ALLOW
     floats = "/" not in (rest.removesuffix("/**") if restricts else pattern).rstrip("/") and not base
     names = re.sub(r"/(\*\*)?$", "/*", rest).removeprefix("/").split("/")

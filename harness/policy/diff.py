@@ -42,7 +42,7 @@ def newly_permitted(workspace: Workspace, old: Layer, new: Layer) -> list[str]:
             if _allows_more(rule, before, after, built_ins):
                 found.append(f"{_action(rule)}, unasked: {rule.text}")
         elif (rule := change.dropped) and not rule.negated and not change.reordered:
-            left = max((each.decision for each in after.covering(rule, before.exceptions_to(rule))), default=0)
+            left = max((each.decision for each in after.covering(rule)), default=0)
             if left < rule.decision:
                 how = "once approved" if left == Decision.ASK else "as far as other rules and the mode let it"
                 found.append(f"{_action(rule)}, {how}: the {rule.decision} rule {rule.text} is gone")
@@ -55,9 +55,8 @@ def newly_permitted(workspace: Workspace, old: Layer, new: Layer) -> list[str]:
 def _allows_more(rule: Rule, before: RuleSet, after: RuleSet, built_ins: BuiltIns) -> bool:
     if any(each.decision is not Decision.ALLOW for each in after.covering(rule)):
         return False
-    # `git:*` leaves the built-in question on `git push` in place, and `git push:*` lifts it.
     return not any(
-        each.decision is Decision.ALLOW and built_ins.question_on(rule) in (None, built_ins.question_on(each))
+        each.decision is Decision.ALLOW and not built_ins.yields_only_to(rule, each)
         for each in before.covering(rule, after.exceptions_to(rule))
     )
 

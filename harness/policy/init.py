@@ -52,12 +52,18 @@ def draft_config(root: Path) -> str:
             commands |= dict.fromkeys(command for find in _FINDERS for command in find(directory, names, root))
         for pattern, name in _secrets(directory, names, root):
             secrets.setdefault(pattern, str(relative / name))
+    # A rule for .env would also hide a virtualenv of that name, which the built-in one leaves alone.
+    if (root / ".env").is_dir():
+        secrets.pop(".env", None)
+        secrets.setdefault(".env.local", ".env.local")
+    else:
+        secrets.setdefault(".env", ".env")
     lists = {
         "allow": [f"Bash({command})" for command in commands],
         "ask": ["Bash(git push:*)"],
-        "deny": [f"Read({pattern})" for pattern in _condensed([*secrets, ".env"])],
+        "deny": [f"Read({pattern})" for pattern in _condensed(list(secrets))],
     }
-    secret = next(iter(secrets.values()), ".env")
+    secret = next(iter(secrets.values()))
     cases = [{"bash": command.removesuffix(":*"), "expect": "allow"} for command in list(commands)[:1]]
     cases += [
         {"bash": "git status && git push", "expect": "ask"},

@@ -28,7 +28,7 @@ _DEAD_PATHS = (
     (r", ", "a rule takes one pattern. Write a rule for each"),
     (r"^\$", "variables are not expanded. Start with ~/ for the home folder, or // for the root"),
     (r"^['\"].*['\"]$", "the quotes count as part of the name. Remove them"),
-    (r"(^|/)\.\.(/|$)", "paths are matched without `..`. Start with ~/ or // to reach outside"),
+    (r"[^./]/\.\.(/|$)", "paths are matched without `..` in the middle. Write the plain path"),
 )
 
 
@@ -72,9 +72,9 @@ def _malformed(rule: Rule) -> str | None:
 
 def _overruled(rule: Rule, rules: RuleSet, built_ins: BuiltIns) -> str | None:
     if rule.negated:
-        if rules.has_earlier(rule) or built_ins.restriction_on(rule):
-            return None
-        return f"no earlier {rule.decision} rule for {rule.tool} is there to except it from. Put it after one"
+        other = rules.cancelling(rule)
+        cure = "Put it after that rule, and write a folder there as name/*"
+        return other and f"{other.text} ({other.source}) overrides it. {cure}"
     for stricter in rules.covering(rule):
         if stricter.decision > rule.decision:
             return f"the {stricter.decision} rule {stricter.text} ({stricter.source}) beats it. Narrow or remove one"

@@ -63,12 +63,11 @@ def answer(call: Call, workspace: Workspace, config: Config) -> Json | None:
     verdict = _judge(call, replace(workspace, cwd=call.cwd), config)
     if verdict is None or (verdict.decision is Decision.ALLOW and call.planning):
         return None
-    advice = " Do not try another route." if verdict.decision is Decision.DENY else ""
     return {
         "hookSpecificOutput": {
             "hookEventName": "PreToolUse",
             "permissionDecision": str(verdict.decision),
-            "permissionDecisionReason": f"harness: {grounds(verdict)}{advice}",
+            "permissionDecisionReason": f"harness: {grounds(verdict)}",
         }
     }
 
@@ -93,16 +92,14 @@ def _judge(call: Call, workspace: Workspace, config: Config) -> Verdict | None:
         return Verdict(Decision.ASK, f"This search would read {denied}, which is denied. Narrow its path or glob.")
     if verdict.decision is Decision.ALLOW:
         return None if tool == "task" else verdict
-    insisting = next((part for part in verdict.parts if _must_ask(part, config)), None)
+    insisting = next(filter(_must_ask, verdict.parts), None)
     return insisting and Verdict(Decision.ASK, insisting.reason, insisting.rule, insisting.source)
 
 
-def _must_ask(part: Part, config: Config) -> bool:
-    """Whether it asks for a better reason than that no rule allows it here."""
-    if part.decision is not Decision.ASK:
-        return False
-    allowing = {rule.source + rule.text for rule in config.rules if rule.decision is Decision.ALLOW}
-    return isinstance(part.effect, Unknown | Read) or bool(part.rule and f"{part.source}{part.rule}" not in allowing)
+def _must_ask(part: Part) -> bool:
+    """Whether it asks because of a rule, or may hide what one denies, and not only for want of an allow rule."""
+    may_hide = isinstance(part.effect, Unknown) or (isinstance(part.effect, Read) and part.effect.recursive)
+    return part.decision is Decision.ASK and (may_hide or part.rule is not None)
 
 
 def _denied_file_searched(path: str, call: Call, policy: Policy, workspace: Workspace) -> str | None:

@@ -116,8 +116,8 @@ def test_a_tools_arguments_and_parameter_schemas_are_kept_exactly():
 
 
 def test_lines_are_found_in_every_form_of_toml():
-    text = 'a.b = """\n[x] # "\n"""\n"c.d" . e = { f = [\n1979-05-27 07:32:00, [\n\'\'\'\n\'\'\', 2] ] }\n[[t]]\n[[t]]\n[t.u]\nv = 1'
-    lines = Lines(text)
+    text = 'a.b = """\n[x] # "\n"""\n"c.d" . e = { f = [\n1979-05-27 07:32:00, [\n\'\'\'\n\'\'\', 2] ] }\n'
+    lines = Lines(text + "[[t]]\n[[t]]\n[t.u]\nv = 1")
     paths = [("a", "b"), ("c.d", "e", "f", 0), ("c.d", "e", "f", 1, 1), ("t", 1), ("t", 1, "u", "v"), ("t", 0, "no")]
     assert [lines.of(path) for path in paths] == [1, 5, 7, 9, 11, 8]
 

@@ -36,7 +36,7 @@ def hook(cli, repo, policy, monkeypatch):
         ("Bash", {"command": "npm test"}, None),
         ("Read", {"file_path": ".env"}, "deny"),
         ("Write", {"file_path": "src/a.py", "content": ""}, "allow"),
-        ("Write", {"file_path": "agent.toml", "content": ""}, "ask"),
+        ("Write", {"file_path": "agent.toml", "content": ""}, "deny"),
         ("NotebookEdit", {"notebook_path": "vault/a.ipynb"}, "deny"),
         ("Grep", {"pattern": "secret"}, "ask"),
         ("Grep", {"pattern": "secret", "glob": "*.py"}, "allow"),

@@ -58,3 +58,8 @@ def test_init_does_not_write_through_a_link(cli, repo, tmp_path):
     (repo / "agent.toml").symlink_to(tmp_path / "elsewhere")
     assert cli("init").returncode == 2
     assert not (tmp_path / "elsewhere").exists()
+
+
+def test_a_virtualenv_named_like_a_secret_stays_readable(repo, decide):
+    write(repo, {".env/pyvenv.cfg": "", ".env/lib/a.py": "", "api/.env": "A=1"})
+    assert [decide(draft_config(repo), "read", path) for path in (".env/lib/a.py", "api/.env")] == ["allow", "deny"]

@@ -83,7 +83,6 @@ def test_lint_names_an_allow_that_is_too_wide_or_dead(lint, rule, problem):
         "Read($HOME/.ssh/**)",
         "Read('a.key')",
         "Read(a/../b)",
-        "Edit(!notes)",
     ],
 )
 def test_lint_names_a_deny_that_can_never_match(lint, rule):
@@ -98,10 +97,16 @@ def test_lint_names_rules_that_a_stricter_one_covers(lint):
     assert [each.split(" can never")[0] for each in found] == ["Bash(make docs:*)", "Edit(db/new/**)", "Net(a.b.com)"]
 
 
+@pytest.mark.parametrize("denied", [["Read(!a.log)", "Read(*.log)"], ["Read(logs/)", "Read(!logs/a)"]])
+def test_lint_names_an_exception_that_reopens_nothing(lint, denied):
+    [found] = lint(deny=denied)
+    assert found.startswith("Read(!")
+
+
 def test_lint_passes_a_sound_file(lint):
     allow = ["Bash(python -m pytest:*)", "Bash(uv run pytest:*)", "Bash(node build.js:*)", "Bash(python --version)"]
     allow += ["Bash(git commit:*)", "Bash(echo 'a | b')", "Edit(**/*.py)", "Edit(logs/keep)", "Net(*.example.com)"]
-    deny = ["Bash(git commit --amend:*)", "Bash(python:*x)", "Read(.env.*)", "Read(!.env.example)", "Read(~/.aws/)"]
+    deny = ["Bash(git commit --amend:*)", "Bash(python:*x)", "Read(.env.*)", "Read(!.env.example)", "Read(../a/)"]
     assert lint(allow, ["Bash(rm:*)"], [*deny, "Bash(rm -rf:*)", "Edit(logs/*)", "Edit(!logs/keep)"]) == []
 
 
@@ -127,6 +132,8 @@ def wider(workspace):
         (toml(), toml(["Bash(make docs:*)"]), "run `make docs` with any arguments"),
         (toml(["Bash(npm test)"]), toml(["Bash(npm test *)"]), "npm test"),
         (toml(["Bash(git:*)"]), toml(["Bash(git:*)", "Bash(git push:*)"]), "git push"),
+        (toml(["Bash(timeout:*)"]), toml(["Bash(timeout 5 make:*)"]), "make"),
+        (toml(["Edit"]), toml(["Edit(../other/**)"]), "edit ../other"),
         (toml(["Edit(src/**)"]), toml(["Edit(src)"]), "edit src"),
         (toml(["Edit(a/**)", "Edit(!a/b)"]), toml(["Edit(a/**)", "Edit(!a/b)", "Edit(a/b)"]), "edit a/b"),
         (toml(["Net(*.a.com)"]), toml(["Net(a.com)"]), "reach a.com"),
