@@ -8,6 +8,7 @@ from harness.sandbox.mounts import within
 from harness.workspace import Workspace
 
 UNLESS_DENIED = "approved:"  # before a path to read: unlike a grant, an approval lifts no deny rule
+IF_ONLY_ASKED = "allowed:"  # before a path to write: lifts an ask rule on it, and nothing else
 # Services of harness's own, named among a command's sockets. See keys.py.
 SIGN, FETCH, PUSH, APPROVED = SERVICES = "git:sign", "git:fetch", "git:push", "git:approved"
 
@@ -34,11 +35,11 @@ def access_for(verdict: Verdict, workspace: Workspace, approved: bool) -> Access
             case Read(path=path) if was_asked:
                 access |= _reading(path, workspace)
             case Edit(path=path) if was_asked:
-                access |= Access(write=_names(path, workspace))
+                access |= Access(write=(*_names(path, workspace), IF_ONLY_ASKED + os.path.normpath(path)))
             case Edit(path=path) if part.decision == Decision.ALLOW:
                 # In yolo mode an ask rule allows. The name as judged, not where a link might lead by now.
                 is_plain = within(plain := os.path.normpath(path), str(workspace.root)) and ".." not in path.split("/")
-                access |= Access(write=(plain,) if is_plain and not os.path.isdir(plain) else ())
+                access |= Access(write=(IF_ONLY_ASKED + plain,) if is_plain and not os.path.isdir(plain) else ())
             case Reach(host=host, port=port) if was_asked:
                 access |= Access(net=(f"{host}:{port}" if port else host,))
     return access

@@ -10,7 +10,6 @@ import os
 import shlex
 import socket
 import subprocess
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -26,9 +25,9 @@ _NAMESPACES = ("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ip
 # Root owns the host's /dev/null, and could change its mode. With SIGCHLD ignored, orphans leave no zombies.
 _KEEPER = '((EUID)) || mount -o remount,bind,ro /dev 2>&-; trap "" CHLD; echo ready; exec cat'
 # The command travels in a variable, or `pkill -f NAME` would match the bubblewrap that runs it.
-_PRELUDE = f'ulimit -c 0 -u {THREAD_LIMIT} 2>&-; eval "unset HARNESS_COMMAND; exec $HARNESS_COMMAND"'
+_PRELUDE = f'ulimit -c 0 -u {THREAD_LIMIT} 2>&-; eval "unset HARNESS_COMMAND; exec -- $HARNESS_COMMAND"'
 _SHARED_MEMORY = 2 << 30
-_CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
+_LONGEST_VARIABLE = 30_000  # characters; the kernel takes 128 KiB
 
 
 class Bubblewrap:
@@ -38,7 +37,8 @@ class Bubblewrap:
         self._enter = [nsenter, "-t", str(self._pid), "-U", "-m", "-n", "-p", "-i", "--preserve-credentials"]
         self._filter = f"{scratch}/seccomp"
         Path(self._filter).write_bytes(seccomp.program())
-        self._overlays: bool | None = None
+        self._scratch = scratch
+        self._overlays: dict[str, str | None] = {}
         self.processes = Processes(self._pid)
         if self.processes.pids():
             raise Unavailable("/proc belongs to another PID namespace")
@@ -61,14 +61,17 @@ class Bubblewrap:
         for mount in plan.ordered():
             options += self._options(mount, pins.get(mount.path, ()))
         options += ["--symlink", label, LABEL, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", plan.cwd]
+        line, words = shlex.join(argv), list[str]()
+        if len(line) > _LONGEST_VARIABLE:
+            line, words = '"$@"', list(argv)
         # The programs that come before the command run unconfined, so they get none of its variables.
-        for name, value in {**env, "HARNESS_COMMAND": shlex.join(argv)}.items():
+        for name, value in {**env, "HARNESS_COMMAND": line}.items():
             options += ["--setenv", name, value]
         descriptor = os.memfd_create("arguments")
         with open(descriptor, "wb", closefd=False) as file:
             file.write(os.fsencode("\0".join(options) + "\0"))
         opening = f'exec "$@" 3</proc/{os.readlink("/proc/self")}/fd/{descriptor} 4<"$0"'
-        confined = [self._bwrap, "--args", "3", self.bash, "--norc", "-c", _PRELUDE, "bash"]
+        confined = [self._bwrap, "--args", "3", self.bash, "--norc", "-c", _PRELUDE, "bash", *words]
         self._watchdog.wake()
         return Launch(["/bin/sh", "-c", opening, self._filter, *self._enter, *confined], descriptor=descriptor)
 
@@ -76,7 +79,9 @@ class Bubblewrap:
         """Processes carry their label themselves."""
 
     def listen(self, port: int) -> socket.socket:
-        listener = socket.socket(fileno=_socket_in(self._pid))
+        from harness.sandbox.namespaces import socket_in
+
+        listener = socket_in(self._pid)
         try:
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             listener.bind(("127.0.0.1", port))
@@ -113,8 +118,8 @@ class Bubblewrap:
                 yield from ("--symlink", mount.source, mount.path)
             case Kind.SCRATCH:
                 yield from ("--tmpfs", mount.path)
-            case Kind.BORROWED if self._has_overlays(mount.source):
-                yield from ("--overlay-src", mount.source, "--tmp-overlay", mount.path)
+            case Kind.BORROWED if merged := self._overlay(mount.source):
+                yield from ("--bind", merged, mount.path)
             case Kind.WRITE:
                 if pins:
                     # A mount point cannot be renamed, even once it is covered up. Being covered, it does not split
@@ -125,28 +130,16 @@ class Bubblewrap:
             case _:
                 yield from ("--ro-bind", mount.source, mount.path)
 
-    def _has_overlays(self, lower: str) -> bool:
-        if self._overlays is None:
-            trial = [
-                self._bwrap,
-                "--unshare-user",
-                "--ro-bind",
-                "/",
-                "/",
-                "--overlay-src",
-                lower,
-                "--tmp-overlay",
-                lower,
-            ]
-            self._overlays = self._run([*trial, "/bin/sh", "-c", ":"]) == 0
-        return self._overlays
+    def _overlay(self, lower: str) -> str | None:
+        from harness.sandbox.namespaces import overlay_in
+
+        if lower not in self._overlays:
+            self._overlays[lower] = overlay_in(self._pid, lower, self._scratch)
+        return self._overlays[lower]
 
     def _stop_everything(self) -> None:
         # One system call, which no fork can outrun. Only the session's own processes can be named from there.
-        self._run(["/bin/sh", "-c", "kill -9 -1"])
-
-    def _run(self, argv: list[str]) -> int:
-        return subprocess.run([*self._enter, *argv], env={}, input=b"", capture_output=True, cwd="/").returncode
+        subprocess.run([*self._enter, "/bin/sh", "-c", "kill -9 -1"], env={}, input=b"", capture_output=True, cwd="/")
 
 
 def _require(name: str, root: Path | None) -> str:
@@ -174,27 +167,3 @@ def _start_keeper(bwrap: str, bash: str) -> tuple["subprocess.Popen[bytes]", int
         said += line
     keeper.communicate()
     raise Unavailable(said.rpartition("}")[2].strip() or f"bwrap ended with code {keeper.returncode}")
-
-
-def _socket_in(pid: int) -> int:
-    """A TCP socket of the network that `pid` is in. Only a process with a single thread may go and fetch one."""
-    import ctypes
-
-    setns = ctypes.CDLL(None).setns
-    ours, theirs = socket.socketpair()
-    with ours, theirs, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        if not (child := os.fork()):
-            try:
-                for name, kind in (("user", _CLONE_NEWUSER), ("net", _CLONE_NEWNET)):
-                    if setns(os.open(f"/proc/{pid}/ns/{name}", os.O_RDONLY), kind):
-                        os._exit(1)
-                socket.send_fds(theirs, [b"."], [socket.socket().detach()])
-            finally:
-                os._exit(0)
-        theirs.close()
-        descriptors = socket.recv_fds(ours, 1, 1)[1]
-        os.waitpid(child, 0)
-    if not descriptors:
-        raise Unavailable("the sandbox's network could not be entered")
-    os.set_inheritable(descriptors[0], False)
-    return descriptors[0]

@@ -15,7 +15,7 @@ from harness.sandbox.backend import Backend, Launch
 from harness.sandbox.bubblewrap import Bubblewrap
 from harness.sandbox.jobs import Job, plain_host
 from harness.sandbox.mounts import Kind, Mount, same, within
-from harness.sandbox.network import Network
+from harness.sandbox.network import Network, host_ports
 from harness.sandbox.outside import deliver
 from harness.sandbox.places import Places
 from harness.sandbox.plan import Planner, Prepared
@@ -38,12 +38,14 @@ class Confinement:
         self._places = places
         self._backend = backend
         self._repositories = Repositories(workspace)
-        self._planner = Planner(workspace, survey, self._repositories, places)
         self._jobs: list[Job] = []
         self._current: Job | None = None
         self._launches: list[Launch] = []
+        self._notes: list[str] = []  # kept until they can be told, since an interrupt returns nothing
         self._settings, setting_files = home.git_settings(workspace)
         home.furnish(places, str(workspace.real_root), self._settings)
+        hooks = os.path.expanduser(dict(self._settings).get("core.hookspath", ""))
+        self._planner = Planner(workspace, survey, self._repositories, places, hooks)
         self.review()
         survey.guard_also([*setting_files, *home.run_by_git(workspace.root, self._settings)])
         survey.guard_also(self._repositories.hook_targets())
@@ -58,11 +60,11 @@ class Confinement:
         on_output: Callable[[str], None] | None,
         ask_host: AskHost | None,
     ) -> Completed:
-        notes = self.review()
+        self.review()
         with ExitStack() as stack:
             keys, remotes = self._keys_for(access, stack)
             access, extra = _with_remotes(access, remotes)
-            job, prepared = self._admit(access, read_only, [*extra, keys.mount] if keys else extra, notes)
+            job, prepared = self._admit(access, read_only, [*extra, keys.mount] if keys else extra)
             env = self._variables(access) | (keys.variables(self._repositories.own or "") if keys else {})
             launch = self._backend.launch(prepared.plan, argv, env, job.label)
             stack.callback(launch.close)
@@ -75,10 +77,11 @@ class Confinement:
                 done = process.run(launch.argv, "/", launch.env, timeout, on_output)
             finally:
                 job.ask = self._current = None
-                notes += prepared.notes + self.review(prepared.opened)
+                self.review(prepared.opened)
         for path, staged in prepared.deliveries.items():
             deliver(staged, path)
         self.keep_in_sight(prepared.deliveries)
+        notes = prepared.notes + self.take_notes()
         notes += remotes.finish_tracking(done.output) if remotes and PUSH in access.sockets else []
         notes += self._refusals(job, done.output)
         cures = self._cures(argv, done, job, prepared) if done.exit_code and not read_only else ()
@@ -86,17 +89,16 @@ class Confinement:
 
     def server_command(self, argv: Sequence[str], access: Access) -> Launch:
         self.review()
-        job, prepared = self._admit(access, False, [], [])
+        job, prepared = self._admit(access, False, [])
         job.is_server = True
         self._launches.append(self._backend.launch(prepared.plan, argv, self._variables(access), job.label))
         return self._launches[-1]
 
-    def review(self, opened: Sequence[str] = (), *, trusting: bool = False) -> list[str]:
+    def review(self, opened: Sequence[str] = (), *, trusting: bool = False) -> None:
         """Catch up with the workspace, and take back what the commands since the last look may not have done."""
         # Asked first: a job that ends after this is still suspected next time.
         suspects, running = ([] if trusting else self._jobs), self._backend.running() if self._jobs else set()
         self._jobs = [job for job in self._jobs if job.is_server or (job.label in running and not job.is_stopped)]
-        notes = self._backend.take_notes()
         # The file tools look in /tmp too, so there an empty file may not stay even for a job that is still running.
         held = {place for job in self._jobs for place in job.mount_points}
         self._places.tidy({place for place in held if not within(place, self._places.tmp)})
@@ -104,11 +106,14 @@ class Confinement:
         if paths or links:
             from harness.sandbox.aside import set_aside
 
-            notes += self._stop(self._jobs, "they may have made protected files")
+            self._stop(self._jobs, "they may have made protected files")
             more_paths, links = self._offences(suspects, opened)
-            notes.append(set_aside(self._workspace, paths | more_paths, links, self._places.scratch))
+            self._notes.append(set_aside(self._workspace, paths | more_paths, links, self._places.scratch))
             self._offences([], ())
-        return notes
+
+    def take_notes(self) -> list[str]:
+        notes, self._notes = self._notes, []
+        return self._backend.take_notes() + notes
 
     def keep_in_sight(self, paths: Iterable[str]) -> None:
         """A script that the agent was allowed to write in the host's /tmp is there for its next command to run."""
@@ -119,7 +124,9 @@ class Confinement:
         self._backend.close()
         for launch in self._launches:
             launch.close()
-        return self.review() if self._jobs else []
+        if self._jobs:
+            self.review()
+        return self.take_notes()
 
     def _offences(self, suspects: list[Job], opened: Sequence[str]) -> tuple[set[str], dict[str, str]]:
         survey, repositories = self._survey, self._repositories
@@ -136,27 +143,31 @@ class Confinement:
         links = {path: target for job in suspects for path, target in job.restrictions.links.items()}
         return paths, {path: to for path, to in links.items() if not os.path.islink(path) or os.readlink(path) != to}
 
-    def _admit(self, access: Access, read_only: bool, extra: list[Mount], notes: list[str]) -> tuple[Job, Prepared]:
+    def _admit(self, access: Access, read_only: bool, extra: list[Mount]) -> tuple[Job, Prepared]:
         prepared = self._planner.prepare(access, read_only=read_only, extra=extra)
         job = Job(access, prepared.restrictions, prepared.granted, prepared.mount_points)
         # Those left hold every mount point in place, so none can swap a path while it is being mounted.
         if loose := [other for other in self._jobs if not (other.is_server or other.is_bound_by(job))]:
-            notes += self._stop(loose, "a file that the rules restrict has appeared or been replaced") + self.review()
-            return self._admit(access, read_only, extra, notes)
+            self._stop(loose, "a file that the rules restrict has appeared or been replaced")
+            self.review()
+            return self._admit(access, read_only, extra)
         self._jobs.append(job)
         if not self._workspace.origin:
             granted = (port for each in self._jobs for port in each.local_ports())
-            ruled = self._survey.policy.local_ports()
+            policy = self._survey.policy
+            in_use = host_ports() if policy.net("localhost", None) == Decision.ALLOW else []
+            ruled = policy.local_ports() + [port for port in in_use if policy.net("localhost", port) == Decision.ALLOW]
             self._network.forward({*ruled, *granted})
             prepared.plan.ports.update(ruled, job.local_ports(), [self._network.proxy_port])
         return job, prepared
 
-    def _stop(self, jobs: list[Job], why: str) -> list[str]:
+    def _stop(self, jobs: list[Job], why: str) -> None:
         stopped = [job for job in jobs if not job.is_server]
         for job in stopped:
             self._backend.signal(job.label, signal.SIGKILL)
             job.is_stopped = True
-        return [f"Background processes were stopped, because {why}. Start them again if needed."] if stopped else []
+        if stopped:
+            self._notes.append(f"Background processes were stopped, because {why}. Start them again if needed.")
 
     def _variables(self, access: Access) -> dict[str, str]:
         places = self._places
@@ -207,6 +218,8 @@ class Confinement:
             yield f"The sandbox refused a connection to {host}:{port}.{advice}"
         if "Read-only file system" in output or "Device or resource busy" in output:
             yield "The sandbox keeps protected files, and all outside the workspace, from being changed."
+        if "Permission denied" in output and os.geteuid() == 0 != self._workspace.root.stat().st_uid:
+            yield "In the sandbox root cannot write another user's files. The user should run harness as their owner."
 
     def _cures(self, argv: Sequence[str], done: Completed, job: Job, prepared: Prepared) -> tuple[Cure, ...]:
         from harness.sandbox.cures import Failure, cures

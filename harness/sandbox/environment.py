@@ -1,6 +1,7 @@
 """The variables that a command starts with."""
 
 import os
+import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -43,10 +44,18 @@ def _scrubbed(variables: tuple[tuple[str, str], ...], granted: tuple[str, ...], 
         if any(fnmatchcase(name, pattern) for pattern in granted)
         or not (is_withheld(name, value) or (confined and _is_host_only(name)))
     }
+    for name, value in variables:
+        if name not in kept and re.search(r"(?i)(index(_url)?|registry|goproxy)$", name):
+            address = without_login(value)
+            kept |= {} if is_withheld(name, address) else {name: address}
     if confined or not all(f"GIT_CONFIG_VALUE_{n}" in kept for n in range(_git_setting_count(kept))):
         # They may carry a token, as CI systems pass one.
         kept = {name: value for name, value in kept.items() if not _is_git_setting(name)}
     return kept | _UNATTENDED
+
+
+def without_login(text: str) -> str:
+    return re.sub(r"(://)[^/\s]+@", r"\1", text)
 
 
 def through_proxy(port: int) -> dict[str, str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.git import fields, git
+from harness.sandbox.environment import without_login
 from harness.sandbox.files import put, read_regular
 from harness.sandbox.mounts import within
 from harness.sandbox.places import Places
@@ -87,7 +88,7 @@ def gitconfig(settings: GitSettings) -> str:
 
 
 def without_tokens(settings: str) -> str:
-    settings = re.sub(r"(://)[^/\s]+@", r"\1", re.sub(_SECRET_BLOCK, "", settings))
+    settings = without_login(re.sub(_SECRET_BLOCK, "", settings))
     # A header stays, or the lines below it would land in the section above.
     return re.sub(_PROXY_LINE, "", re.sub(_SECRET_LINE, _header_only, settings))
 

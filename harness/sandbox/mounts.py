@@ -12,7 +12,7 @@ class Kind(Enum):
     WRITE = "writable"
     MASK = "hidden"  # a harmless stand-in takes the place of the real thing
     COPY = "edited copy"  # read-only, and made for the sandbox from the real thing
-    BORROWED = "borrowed"  # a directory of the real tree in a dry run: writes are dropped, or else refused
+    BORROWED = "borrowed"  # a directory of the real tree in a dry run: writes are kept apart, or else refused
     SCRATCH = "scratch"  # starts empty, and is forgotten after the command
     LINK = "link"
 

@@ -8,8 +8,10 @@ from errno import EACCES, EADDRINUSE
 from functools import partial
 
 from harness.sandbox.backend import Backend
+from harness.sandbox.files import read_regular
 
 _CONNECTION_LIMIT = 256
+_LISTENING = "0A"
 
 Judge = Callable[[int, str, int], bool]  # the client's port, then the host and port that it wants
 
@@ -72,6 +74,12 @@ class Network:
             except ConnectionRefusedError:
                 upstream = socket.create_connection(("::1", port))
             join(client, upstream)
+
+
+def host_ports() -> list[int]:
+    """Those at which programs of the host listen."""
+    rows = (line.split() for name in ("tcp", "tcp6") for line in read_regular(f"/proc/net/{name}").splitlines()[1:])
+    return [int(row[1].rpartition(":")[2], 16) for row in rows if row[3:4] == [_LISTENING]]
 
 
 def is_in_use(port: int) -> bool:

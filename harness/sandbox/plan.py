@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 from harness.dirs import cache_dir, config_dir, state_dir
 from harness.effects import Access, Decision
-from harness.sandbox.approved import UNLESS_DENIED
+from harness.sandbox.approved import IF_ONLY_ASKED, UNLESS_DENIED
 from harness.sandbox.downloads import Downloads
 from harness.sandbox.files import is_socket, put, read_regular
 from harness.sandbox.masks import Masks
@@ -37,7 +37,9 @@ class Prepared:
 
 
 class Planner:
-    def __init__(self, workspace: Workspace, survey: Survey, repositories: Repositories, places: Places) -> None:
+    def __init__(
+        self, workspace: Workspace, survey: Survey, repositories: Repositories, places: Places, git_hooks: str
+    ) -> None:
         self._workspace = workspace
         self._root = str(workspace.root)
         self._survey = survey
@@ -49,18 +51,19 @@ class Planner:
         self.own_files: set[str] = set()
         self._cached: tuple[object, Restrictions] | None = None
         # Found before any command has run, since commands can rewrite the links that lead to them.
-        self._toolchains = toolchains(places.real_home, str(workspace.real_root))
+        self._toolchains = toolchains(places.real_home, str(workspace.real_root), git_hooks)
 
     def prepare(self, access: Access, *, read_only: bool, extra: Iterable[Mount] = ()) -> Prepared:
         if self._survey.policy is not self._outside.policy:
             self._outside = Outside(self._survey.policy)
         granted = self._absolute(path for path in access.read if not path.startswith(UNLESS_DENIED))
         approved = [path.removeprefix(UNLESS_DENIED) for path in access.read if path.startswith(UNLESS_DENIED)]
-        opened = [] if read_only else self._absolute(access.write)
+        opened = [] if read_only else list(self._to_open(access.write))
         sealed = read_only or self._workspace.origin is not None
 
+        cwd = str(self._workspace.cwd) if self._workspace.cwd.is_dir() else self._root
         downloads = self._downloads.mounts(partial(self._is_reachable, access))
-        plan = Plan(by_path([*self._base, *downloads, *extra]), self._at_origin(str(self._workspace.cwd)))
+        plan = Plan(by_path([*self._base, *downloads, *extra]), self._at_origin(cwd))
         notes = self._add_outside(plan, granted, approved, None if sealed else opened)
         deliveries = {} if sealed else dict(self._stage(plan, opened))
         restricted = self._add_workspace(
@@ -72,6 +75,17 @@ class Planner:
             plan.mounts.update(by_path(mount._replace(path=self._at_origin(mount.path)) for mount in twins))
         _drop_what_masks_cover(plan, self._root)
         return Prepared(plan, restricted, granted, opened, deliveries, self._places.make_mount_points(plan), notes)
+
+    def _to_open(self, write: Iterable[str]) -> Iterator[str]:
+        """Those that a command could not write anyway. Being a hard link to a locked file is no reason."""
+        survey = self._survey
+        for entry in write:
+            [path] = self._absolute([entry.removeprefix(IF_ONLY_ASKED)])
+            is_closed = path in survey.guarded or not within(path, self._root) or path == f"{self._root}/.git/config"
+            if (is_closed and not entry.startswith(IF_ONLY_ASKED)) or survey.policy.edit_guarded(
+                path, not os.path.isfile(path)
+            ):
+                yield path
 
     def _add_outside(self, plan: Plan, granted: list[str], approved: list[str], opened: list[str] | None) -> list[str]:
         """With `opened` None, nothing outside may be written, whatever the rules say."""

@@ -106,7 +106,7 @@ def _connect(host: str, port: int, may_reach: MayReach) -> socket.socket:
         address = ipaddress.ip_address(found)
         address = getattr(address, "ipv4_mapped", None) or address
         # Whoever owns an allowed name could point it at this machine, or at a cloud's metadata service.
-        is_local = address.is_loopback or address.is_unspecified
+        is_local = address.is_loopback or _is_this_machines(str(address))
         true_name = "localhost" if is_local else str(address) if address.is_link_local else host
         if true_name != host and not _is_users_own_name(host, str(address)) and not may_reach(true_name, port):
             failure = _Refused(f"{host} leads to {true_name}:{port}, which the sandbox does not let commands reach.")
@@ -116,6 +116,13 @@ def _connect(host: str, port: int, may_reach: MayReach) -> socket.socket:
         except OSError as error:
             failure = error
     raise failure
+
+
+def _is_this_machines(address: str) -> bool:
+    with suppress(OSError), socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as trial:
+        trial.bind((address, 0))
+        return True
+    return False
 
 
 def _is_users_own_name(host: str, address: str) -> bool:

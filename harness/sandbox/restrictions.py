@@ -30,7 +30,7 @@ def restrictions(
     hidden = survey.hidden - shown
     locked = (survey.frozen | survey.guarded | shown | set(git_parts)) - opened
     links = {path: os.readlink(path) for path in locked if _is_link(survey, path)}
-    hidden, locked = _all_names(survey, hidden) - _all_names(survey, shown), _all_names(survey, locked) - opened
+    hidden, locked = _all_names(survey, hidden) - _all_names(survey, shown), _all_names(survey, locked)
 
     policy = survey.policy
     hidden = _gathered(survey, hidden, hidden, read, policy.read_denied)

@@ -105,14 +105,16 @@ class Sandbox:
         with self._lock:
             confinement = self._open()
             try:
-                if confinement and not access.outside:
+                if not confinement:
+                    return self._run_unconfined(argv, timeout, access, on_output)
+                if not access.outside:
                     return confinement.run(argv, timeout, access, read_only, on_output, ask_host)
-                notes = confinement.review() if confinement else []
+                confinement.review()
                 done = self._run_unconfined(argv, timeout, access, on_output)
-                notes += confinement.review(trusting=True) if confinement else []
+                confinement.review(trusting=True)
+                return replace(done, notes=(*done.notes, *confinement.take_notes()))
             except (OSError, Unavailable) as error:
                 raise ToolError(f"The sandbox failed: {error}. Tell the user.") from None
-            return replace(done, notes=(*done.notes, *notes))
 
     def server_command(self, argv: Sequence[str], access: Access) -> tuple[list[str], dict[str, str]]:
         """How to start a program that lives as long as the session, and talks over its own input and output."""

@@ -6,14 +6,15 @@ from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING
 
 from harness.sandbox.files import is_socket, open_up, status_of
-from harness.sandbox.mounts import nearest, within
+from harness.sandbox.mounts import nearest
 from harness.tree import Tree, in_git_directory
 
 if TYPE_CHECKING:
     from harness.policy.decide import Policy
 
 Inode = tuple[int, int]
-ANY_NAME = "any-name"  # a file that no rule singles out: what holds for it holds for its whole directory
+ANY_NAME = "\x01" * 50  # a file that no rule singles out: what holds for it holds for its whole directory
+_BUILT_IN = "built-in"
 
 
 class Survey:
@@ -53,7 +54,10 @@ class Survey:
 
     def guard_also(self, paths: Iterable[str]) -> None:
         """Files and directories that git's config tells it to run or include."""
-        if new := {path for path in paths if within(path, self.root) and path != self.root} - self._run_by_git:
+        if (
+            new := {path for path in paths if path.startswith(f"{self.root}/") and "/.git/" not in f"{path}/"}
+            - self._run_by_git
+        ):
             self._run_by_git |= new
             self._judge_all()
 
@@ -121,15 +125,17 @@ class Survey:
 
     def _judge(self, changed: Collection[str]) -> None:
         policy = self.policy
-        asked = self._matching(policy.edit_guarded_among, changed)
+        containers = {path.rpartition("/")[0] for path in changed} - {""}
+        containers.update(path for path in changed if path.rfind(".") <= path.rfind("/") + 1)
+        asked = self._matching(policy.edit_guarded_among, changed, containers)
         if self._run_by_git:
             asked |= {path for path in map(self._absolute, changed) if nearest(path, self._run_by_git)}
         start = len(self.root) + 1
         groups: dict[str, set[str] | None] = {path: None for path in self.status if path[start:] in changed}
         # Packages ship editor settings and hooks that nothing runs, and installers must be free to replace them.
         groups |= {path: self.guarded for path in asked if not self._is_installed(path)}
-        groups |= dict.fromkeys(self._matching(policy.edit_denied_among, changed), self.frozen)
-        hidden = self._matching(policy.read_denied_among, changed)
+        groups |= dict.fromkeys(self._matching(policy.edit_denied_among, changed, containers), self.frozen)
+        hidden = self._matching(policy.read_denied_among, changed, containers)
         groups |= {path: None if self.is_published(path) else self.hidden for path in hidden}
         for path, group in groups.items():
             self._record(path, group)
@@ -139,18 +145,23 @@ class Survey:
         if not (self._is_installed(path) and path.endswith((".pem", ".key"))):
             return False
         rule = self.policy.read_denied(path)
-        return path.endswith("/certifi/cacert.pem") or (rule is not None and rule.file == "built-in")
+        return path.endswith("/certifi/cacert.pem") or (rule is not None and rule.file == _BUILT_IN)
 
     def _is_installed(self, path: str) -> bool:
         inner = path.removeprefix(self.root)
         return "/node_modules/" in inner or "/site-packages/" in inner
 
-    def _matching(self, among: Callable[[Collection[str]], Iterable[str]], changed: Collection[str]) -> set[str]:
-        found = set(map(self._absolute, among(changed)))
-        # A link may stand for a directory that a rule names.
-        undotted = [f"{path}/{ANY_NAME}" for path in changed if path.rfind(".") <= path.rfind("/") + 1]
-        links = (self._absolute(path.removesuffix(f"/{ANY_NAME}")) for path in among(undotted))
-        return found | {path for path in links if path not in found and os.path.isdir(path)}
+    def _matching(
+        self, among: Callable[[Collection[str]], Iterable[str]], changed: Collection[str], containers: Collection[str]
+    ) -> set[str]:
+        """`containers` are the directories of the changed files, and whatever may be a link to a directory."""
+        whole = {path.removesuffix(f"/{ANY_NAME}") for path in among([f"{path}/{ANY_NAME}" for path in containers])}
+        links = {path for path in map(self._absolute, whole) if os.path.islink(path) and os.path.isdir(path)}
+        # One match can stand for the thousands of files in a directory, unless a rule makes exceptions.
+        if whole and not any(rule.negated and rule.file != _BUILT_IN for rule in self.policy.rules):
+            covered = {path for path in changed if path.rpartition("/")[0] in whole}
+            return links | set(map(self._absolute, [*covered, *among([p for p in changed if p not in covered])]))
+        return links | set(map(self._absolute, among(changed)))
 
     def _record(self, path: str, group: set[str] | None) -> None:
         before, status = self.status.pop(path, None), status_of(path, self.root)

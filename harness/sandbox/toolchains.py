@@ -39,13 +39,13 @@ def system_secrets() -> list[str]:
     return [path for path in readable if os.path.isfile(path) or os.listdir(path)] if os.geteuid() == 0 else []
 
 
-def toolchains(home: str, root: str) -> set[str]:
+def toolchains(home: str, root: str, git_hooks: str) -> set[str]:
     """Install roots, each under the name that leads to it and under its real one."""
     too_wide = {home, f"{home}/.local", f"{home}/.local/share", f"{home}/.config", f"{home}/.cache", "/", "/tmp"}
     too_wide |= {"/var", "/var/tmp", "/run", *parents(home), *parents(root), os.path.realpath(home)}
     found = [os.environ.get(name, "") for name in (*_HOMES_OF_TOOLS, *_CERTIFICATES)]
     found += [f"{home}/{name}" for name in _IN_HOME]
-    found += _user_site_packages(home)
+    found += [git_hooks, *_user_site_packages(home)]
     for directory in dict.fromkeys(map(os.path.normpath, os.get_exec_path())):
         if not os.path.isabs(directory) or _is_the_agents(directory, root):
             continue

@@ -1,3 +1,4 @@
+import os
 import socket
 import subprocess
 import sys
@@ -52,15 +53,21 @@ class Box:
         assert done.exit_code == 0, done
         return done.output
 
-    def judged(self, line, approved=True, **options):
+    def judged(self, line, approved=True, mode=Mode.DEFAULT, **options):
         """Runs a line with what the gate would open for it."""
-        verdict = self.sandbox.policy.decide(effects_of("bash", line, self.workspace), Mode.DEFAULT)
+        verdict = self.sandbox.policy.decide(effects_of("bash", line, self.workspace), mode)
         return self.run(line, access=access_for(verdict, self.workspace, approved), **options)
 
     def close(self):
         notes = self.sandbox.close()
         self.tree.close()
         return notes
+
+
+@pytest.fixture(autouse=True)
+def interpreter_on_path(home, monkeypatch):
+    """Which is what brings it, and pytest, into the sandbox."""
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from harness.effects import Access
+from harness.effects import Access, Mode
 from harness.errors import ToolError
 from tests.sandbox.conftest import CANARY, connect_unix, linux_only, python, write
 
@@ -95,6 +95,19 @@ def test_a_grant_follows_the_users_own_link(boxes, tmp_path):
     os.symlink(write(tmp_path / "shared/.env"), ".env")
     box = boxes()
     assert CANARY in box.ok("cat .env", access=Access(read=(".env",))) and CANARY not in box.run("cat .env").output
+
+
+@pytest.mark.parametrize("mode", [Mode.DEFAULT, Mode.AUTO])
+def test_an_approved_or_allowed_edit_does_not_go_through_a_hard_link(boxes, mode):
+    locked = write("migrations/001.sql")
+    os.link(locked, "twin.sql")
+    boxes(deny=["Edit(migrations/**)"]).judged("echo x > twin.sql", mode=mode)
+    assert CANARY in locked.read_text()
+
+
+def test_yolo_edits_what_would_have_asked(boxes):
+    write("package.json")
+    assert boxes(ask=["Edit(package.json)"]).judged("echo x > package.json", False, Mode.YOLO).exit_code == 0
 
 
 def test_an_approved_script_outside_can_be_run(boxes, tmp_path):

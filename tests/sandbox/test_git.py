@@ -63,6 +63,12 @@ def test_a_commit_has_the_users_identity_ignores_and_hooks(boxes, home):
     assert host("git show --format=%ae --name-only").split() == ["test@example.com", "b.txt"]
 
 
+def test_the_users_global_hooks_run(boxes, home):
+    write(home / ".hooks/pre-commit", "#!/bin/sh\necho scanned\n").chmod(0o755)
+    host("git config --global core.hooksPath '~/.hooks'")
+    assert "scanned" in boxes().ok("git commit -q --allow-empty -m x")
+
+
 def test_a_linked_worktree_works_and_shows_nothing_of_the_main_one(boxes, repo, tmp_path):
     host("git worktree add -q ../linked")
     write("private.txt")

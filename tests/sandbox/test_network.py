@@ -68,6 +68,7 @@ def test_an_unlisted_host_asks_once_on_the_callers_thread(boxes, web, remote, an
 def test_a_local_port_is_forwarded_by_rule_or_grant(boxes, web):
     line = f"curl -s --noproxy '*' localhost:{web.port}"
     assert boxes(allow=[f"Net(localhost:{web.port})"]).ok(line) == CANARY
+    assert sys.platform != "linux" or boxes(allow=["Net(localhost)"]).ok(line) == CANARY
     box = boxes()
     assert box.ok(line, access=Access(net=(f"localhost:{web.port}",))) == CANARY
     assert box.run(line).exit_code

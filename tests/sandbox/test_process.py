@@ -30,6 +30,10 @@ def test_arguments_arrive_unchanged(box):
     assert box.sandbox.run(["printf", "%s|", *words], timeout=60).output == "|".join(words) + "|"
 
 
+def test_the_longest_argument_arrives_too(box):
+    assert box.sandbox.run(["printf", "%s", "'" * 130_000], timeout=60).output == "'" * 130_000
+
+
 @pytest.mark.parametrize("line", ["read x", "git commit --allow-empty", "cat /dev/tty", "git -p log; false"])
 def test_nothing_waits_for_a_person(box, line):
     done = box.run(line)
@@ -84,9 +88,14 @@ def test_the_environment_is_scrubbed(box, monkeypatch, tmp_path):
     monkeypatch.setenv("BASH_FUNC_ls%%", "() { echo hijacked; }")
     monkeypatch.setenv("GITHUB_TOKEN", CANARY)
     monkeypatch.setenv("DATABASE_URL", f"postgres://me:{CANARY}@db/x")
-    monkeypatch.setenv("NODE_ENV", "test")
+    monkeypatch.setenv("PIP_INDEX_URL", f"https://me:{CANARY}@index.test/simple")
     seen = box.ok("ls; env")
-    assert "NODE_ENV=test" in seen and "hijacked" not in seen and CANARY not in seen and "HARNESS_COMMAND" not in seen
+    assert (
+        "PIP_INDEX_URL=https://index.test/simple" in seen
+        and "hijacked" not in seen
+        and CANARY not in seen
+        and "HARNESS_COMMAND" not in seen
+    )
     assert box.ok("echo $GITHUB_TOKEN", access=Access(env=("GITHUB_TOKEN",))) == CANARY + "\n"
 
 

@@ -2,8 +2,9 @@
 
 import os
 import shutil
+import sqlite3
 import sys
-import sysconfig
+from contextlib import closing
 
 import pytest
 
@@ -33,7 +34,7 @@ def script(path, text):
 def test_pytest_in_a_virtualenv(boxes, monkeypatch):
     host(f"{sys.executable} -m venv --without-pip .venv")
     write("test_it.py", TEST)
-    packages = sysconfig.get_path("purelib")
+    packages = os.path.dirname(pytest.__path__[0])
     line = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONPATH={packages} .venv/bin/python -m pytest -q"
     assert "1 passed" in boxes().ok(line)
 
@@ -144,3 +145,17 @@ def test_a_dry_run_sees_the_view_at_the_real_path_and_writes_nothing_through(box
         assert "+x" in dry.patch()
         box.close()
     assert {path: path.read_bytes() for path in repo.rglob("*") if path.is_file()} == before
+
+
+@linux_only
+def test_pre_commit_gets_this_repositorys_hooks_and_nothing_else_of_its_cache(boxes, home):
+    cache = home / ".cache/pre-commit"
+    write(cache / "patch1")
+    write(cache / "theirs/hook")
+    write(cache / "ours/hook", "ours")
+    rows = [("https://git.test/a:extra", "v1", f"{cache}/ours"), ("https://git.test/ab", "v1", f"{cache}/theirs")]
+    with closing(sqlite3.connect(cache / "db.db")) as database, database:
+        database.execute("CREATE TABLE repos (repo, ref, path)")
+        database.executemany("INSERT INTO repos VALUES (?, ?, ?)", rows)
+    write(".pre-commit-config.yaml", "repos:\n- repo: https://git.test/a\n  rev: v1\n")
+    assert boxes().ok(f"cd {cache}; test -s db.db && touch patch2 && cat patch* */hook") == "ours"
