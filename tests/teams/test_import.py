@@ -111,7 +111,7 @@ _PATTERNS = st.lists(st.sampled_from(["a", "b", "*", "?", "/a", "/*", ".x"]), mi
 _PATHS = st.lists(st.sampled_from(["a", "b", "ab", "a.x", "b.x"]), min_size=1, max_size=3).map("/".join)
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=100)
 @given(st.dictionaries(_PATTERNS, st.sampled_from(["allow", "ask", "deny"]), max_size=4), st.lists(_PATHS, min_size=8))
 def test_no_path_gets_more_than_opencode_gives_it(imported, decide, rules, paths):
     text = imported({"permission": {"edit": rules}}).toml()

@@ -111,7 +111,7 @@ def _translate(entry: _Entry, overriding: list[_Entry], draft: Draft) -> None:
         draft.give_up(entry.decision, entry.origin, "no rule here matches just the same calls", whole)
     for stricter in (earlier for earlier in overriding if texts and earlier.decision > entry.decision):
         if entry.tool in ("read", "edit") and stricter.pattern != "*":
-            draft.rules[stricter.decision] += [text.replace("(", "(!", 1) for text in texts]
+            draft.rules[stricter.decision] += [_negated(text) for text in _rules(entry, allows=True)]
         else:
             draft.notes.append(
                 f"{entry.decision} {entry.origin} has no effect: here {stricter.decision} {stricter.origin} beats it. "
@@ -119,6 +119,10 @@ def _translate(entry: _Entry, overriding: list[_Entry], draft: Draft) -> None:
             )
     for text in texts:
         draft.add(entry.decision, text, otherwise=whole, origin=entry.origin)
+
+
+def _negated(text: str) -> str:
+    return text.replace("(", "(!", 1).replace("(!!", "(", 1)
 
 
 def _rules(entry: _Entry, allows: bool) -> list[str]:
@@ -131,7 +135,10 @@ def _rules(entry: _Entry, allows: bool) -> list[str]:
             return []
         return [f"Bash({re.sub(r':[*]$', '*', pattern.replace('?', '*'))})"]
     if entry.tool in ("read", "edit"):
-        return [f"{whole}({path})" for path in _paths(pattern, allows)]
+        paths = _paths(pattern, allows)
+        # Here a pattern that matches a folder matches all that is in it.
+        contents = [f"!{path}/**" for path in paths if allows and not path.endswith("*")]
+        return [f"{whole}({path})" for path in (*paths, *contents)]
     host = r"https?://((?:\*\.)?[\w.-]+)/\*" if allows else r"(?:https?|\*)://([\w.-]+)(?:/.*)?"
     found = re.fullmatch(host, pattern) if entry.tool == "webfetch" else None
     return [f"Net({found[1]})"] if found else []
@@ -140,7 +147,10 @@ def _rules(entry: _Entry, allows: bool) -> list[str]:
 def _paths(pattern: str, allows: bool) -> list[str]:
     """There a * also matches slashes, and the whole path must match."""
     pattern = re.sub(r"[\[\]\\]", r"\\\g<0>", re.sub(r"^\$HOME", "~", pattern).removeprefix("./"))
+    if allows and pattern.startswith(("/", "~", "../")):
+        return []  # Outside the project, external_directory has its say as well.
     if not allows:
+        pattern = re.sub(r"[?*]+", "*", pattern)  # A ? can be a slash too.
         pattern = re.sub(r"^\*/", "\0/", pattern)  # It is matched against the absolute path as well.
     pattern = pattern if pattern.startswith("~/") else f"/{pattern}"
     pieces = re.split(r"(?<=[^/])\*(?=[^/])", pattern)
