@@ -109,7 +109,7 @@ class Gate:
             tool = self._find(name)
             args = check_arguments(tool, arguments)
             call = self._judge(0, tool, args)
-            if call.verdict.decision == Decision.ALLOW and all(isinstance(effect, Read) for effect in call.effects):
+            if call.verdict.decision == Decision.ALLOW and name in ("read", "grep", "glob"):
                 self.enclosure.learn_secrets()
                 result = tool.run(args, self._context(call))
                 return clip(self.redact(result.text), self._limit) if result.ok else None
