@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
+from typing import Literal
 
 
 class Mode(StrEnum):
@@ -25,27 +26,38 @@ class Decision(IntEnum):
 
 @dataclass(frozen=True)
 class Run:
+    """One command. What cannot be known of a word is spelled as in harness.shell.syntax."""
+
     argv: tuple[str, ...]
     cwd: str
     text: str
+    harmless: bool = False  # it does nothing beyond the reads and edits that are listed beside it
+    prefix: tuple[str, ...] = ()  # the assignments and wrappers that were seen through
+    taint: str = ""  # a variable that may change what the program does
+    carried: bool = False  # another command runs it, and a rule that allows that one covers it
+    piped: bool = False  # it takes another command's output
 
 
 @dataclass(frozen=True)
 class Read:
     path: str
     text: str = ""
+    recursive: bool = False
+    guessed: bool = False  # an operand of a program that may not take it as a file
 
 
 @dataclass(frozen=True)
 class Edit:
     path: str
     text: str = ""
+    by_command: bool = False  # as by rm or chmod: the command needs the allow, and the path must only not be barred
 
 
 @dataclass(frozen=True)
 class Reach:
     host: str
     port: int | None = None
+    tool: str = ""
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,7 @@ class Unknown:
 
     why: str
     text: str = ""
+    kind: Literal["code", "syntax", "limit", "read", "edit"] = "code"  # the last two: which file
 
 
 Effect = Run | Read | Edit | Reach | Use | Unknown

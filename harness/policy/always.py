@@ -1,0 +1,78 @@
+"""The rules that "always allow" would save: the narrowest useful one for each part that asked."""
+
+import os
+import re
+
+from harness.effects import Decision, Edit, Part, Reach, Read, Run, Use, Verdict
+from harness.policy.paths import below
+from harness.workspace import Workspace
+
+# A rule for one of these would allow any code, or any destination.
+_UNBOUNDED = re.compile(
+    r"(python|pypy|ruby|perl|php|lua|luajit|node|nodejs|[gmn]?awk|sed|Rscript|julia|java|tsx|ts-node|deno|osascript"
+    r"|(ba|da|z|k|c|tc|fi|pw)?sh|source|\.|eval|exec|env|xargs|find|sudo|doas|su|setsid|watch|flock|busybox"
+    r"|npx|bunx|uvx|pipx|curl|wget|ssh|scp|sftp|rsync|nc|ncat|socat|ftp|telnet|aws|gcloud|az|dd|rm|shred)[\d.]*"
+)
+_RUNNERS = {"run", "run-script", "exec", "x", "dlx", "compose", "stash", "remote", "pip", "tool", "pr", "issue"}
+_HAS_SUBCOMMANDS = re.compile(
+    "git|npm|pnpm|yarn|bun|cargo|go|make|just|task|rake|uv|poetry|pdm|hatch|pipenv|pip3?|bundle|gem|docker|podman"
+    "|kubectl|helm|gh|dotnet|mvnw?|gradlew?|terraform|apt|apt-get|brew|conda|ruff|mix|composer|swift|systemctl"
+)
+_NAME = re.compile(r"[\w@.:+/-]+", re.ASCII)
+
+
+def patterns_for(verdict: Verdict, workspace: Workspace) -> tuple[str, ...]:
+    """Empty unless every part that asked has a safe rule."""
+    patterns = [_pattern(part, workspace) for part in verdict.parts if part.decision is not Decision.ALLOW]
+    return tuple(dict.fromkeys(patterns)) if verdict.decision is Decision.ASK and all(patterns) else ()
+
+
+def _pattern(part: Part, workspace: Workspace) -> str:
+    # No allow rule outranks an ask rule, or stands in for a sandbox.
+    if part.rule or "no sandbox" in part.reason:
+        return ""
+    match part.effect:
+        case Run(argv=argv, taint=""):
+            words = _command(argv)
+            return f"Bash({' '.join(words)}:*)" if words and all(map(_NAME.fullmatch, words)) else ""
+        case Read(path=path):
+            return _file("Read", path, str(workspace.root))
+        case Edit(path=path):
+            return _file("Edit", path, str(workspace.root))
+        case Reach(host=host, port=port) if re.fullmatch(r"[\w.-]+", host):
+            usual = port is None or (port in (80, 443) and host not in ("localhost", "127.0.0.1"))
+            return f"Net({host})" if usual else f"Net({host}:{port})"
+        case Use(tool=tool):
+            return tool
+    return ""
+
+
+def _command(argv: tuple[str, ...]) -> tuple[str, ...]:
+    name = os.path.basename(argv[0])
+    if _UNBOUNDED.fullmatch(name):
+        return ()
+    if not _HAS_SUBCOMMANDS.fullmatch(name):
+        return argv[:1]
+    length = 3 if argv[1:2] and argv[1] in _RUNNERS and (name, argv[1]) != ("cargo", "run") else 2
+    words = argv[:length]
+    if len(words) < length or any(word.startswith("-") for word in words):
+        return ()
+    runs_anything = name in ("docker", "podman", "kubectl") and {"run", "exec"} & set(words)
+    return () if runs_anything or (length == 3 and _UNBOUNDED.fullmatch(words[2])) else words
+
+
+def _file(tool: str, path: str, root: str) -> str:
+    """The file's folder inside the workspace; at its top, and outside it, only the file."""
+    real = os.path.realpath(path)
+    relative = below(real, root)
+    if not real.isprintable() or real != real.strip() or relative == "" or below(root, real) is not None:
+        return ""
+    escaped = re.sub(r"([*?\[\]\\()])", r"\\\1", real if relative is None else relative)
+    if relative is None:
+        return f"{tool}(/{escaped})"
+    if below(os.path.normpath(path), root) != relative:
+        return ""
+    folder = os.path.dirname(escaped)
+    if not folder:
+        return f"{tool}(/{escaped})"
+    return f"{tool}({'/' * (folder[0] in '!#~ ')}{folder}/**)"

@@ -1,0 +1,99 @@
+"""The rules that hold with no config."""
+
+import os
+import re
+from functools import cache
+
+from harness.config.schema import Rule
+from harness.effects import Decision
+
+SOURCE = "built-in"
+
+_SECRETS = """
+    .env .env.* !.env.example !.env.sample !.env.template !.env.dist !.env.defaults !.env.schema
+    !.env.*.example !.env.*.sample !.env.*.template !.env.*.dist
+    *.pem *.key *.p12 *.pfx *.jks *.ppk id_rsa id_dsa id_ecdsa id_ed25519 id_ecdsa_sk id_ed25519_sk
+    .netrc .git-credentials .pgpass .pypirc .ssh/ .gnupg/ **/.aws/credentials
+    ~/.ssh/ ~/.gnupg/ ~/.aws/ ~/.azure/ ~/.kube/ ~/.docker/config.json ~/.config/gcloud/ ~/.config/gh/
+    ~/.config/git/credentials ~/.netrc ~/.git-credentials ~/.npmrc ~/.pypirc ~/.cargo/credentials
+    ~/.cargo/credentials.toml ~/.gem/credentials ~/.vault-token ~/.terraform.d/credentials.tfrc.json
+    ~/.password-store/ ~/.local/share/keyrings/ ~/Library/Keychains/ ~/.claude/.credentials.json
+    ~/.codex/auth.json ~/.cache/huggingface/token //etc/shadow //proc/*/environ
+"""
+# Other programs run what these say, outside any sandbox.
+_RUN_LATER = """
+    .envrc .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .profile .zshrc .zshenv .zprofile .zlogin
+    config.fish .gitconfig .gitmodules .husky/ .githooks/ .pre-commit-config.yaml lefthook.yml .lefthook.yml
+    .vscode/ .idea/ .zed/ .devcontainer/ .claude/ .mcp.json .codex/ .cursor/ .gemini/ .qwen/ .opencode/
+    opencode.json opencode.jsonc .aider.conf.yml
+"""
+# One command a line; a|b gives alternatives for a word.
+_OUTWARD = """
+    git push|send-email|send-pack|clean|filter-branch|filter-repo
+    git reset --hard
+    git commit|merge --no-verify
+    rm -rf
+    sudo|doas|su|pkexec|mkfs*|mke2fs|wipefs|fdisk|parted|shutdown|reboot|poweroff
+    dd of=/dev/[!nsf]*|of=/dev/nv*|of=/dev/sd*|of=/dev/nbd*
+    npm|pnpm|yarn|bun|cargo|uv|poetry|hatch|flit|pdm|deno|lerna|vsce|gradle|gradlew publish
+    npm|pnpm|yarn|bun run deploy*|publish*|release|migrate*|db:migrate*
+    pnpm|yarn|make|just|task|rake|rails deploy*|publish*|release|migrate*|db:migrate*|db:drop|db:reset
+    npm unpublish
+    twine upload
+    gem|docker|podman|helm push
+    docker compose|image push
+    mvn|mvnw|fly|flyctl|vercel|netlify|firebase|wrangler|serverless|sls|cdk|sam|cap|kamal deploy
+    gcloud app|run|functions deploy
+    vercel --prod
+    deploy|deploy.*|publish.sh|release.sh|migrate|migrate.sh
+    gh release create|upload|delete
+    gh pr create|merge
+    gh repo create|delete
+    kubectl apply|create|delete|replace|patch|scale|drain
+    helm install|upgrade|uninstall|rollback
+    terraform|tofu|pulumi|cdk apply|up|destroy
+    manage.py|django-admin|django|artisan|flyway|knex|sequelize|sequelize-cli|sqlx migrate|migrate:*|db:migrate*|flush
+    alembic upgrade|downgrade
+    flask db upgrade|downgrade
+    prisma migrate dev|deploy|reset
+    prisma db push
+    diesel migration run|redo|revert
+    mix ecto.migrate|hex.publish
+"""
+_LONGEST_CERTIFICATE = 2**20
+
+
+@cache
+def built_in_rules() -> tuple[Rule, ...]:
+    from itertools import product
+
+    def rule(decision: Decision, tool: str, pattern: str) -> Rule:
+        return Rule(decision, tool, pattern.lstrip("!"), f"{tool}({pattern})", negated=pattern.startswith("!"))
+
+    lines = [[word.split("|") for word in line.split()] for line in _OUTWARD.strip().splitlines()]
+    return (
+        *(rule(Decision.DENY, "Read", pattern) for pattern in _SECRETS.split()),
+        *(rule(Decision.ASK, "Edit", pattern) for pattern in _RUN_LATER.split()),
+        *(rule(Decision.ASK, "Bash", " ".join(words) + ":*") for line in lines for words in product(*line)),
+    )
+
+
+def only_looks_secret(rule: Rule, path: str, is_dir: bool) -> bool:
+    """Whether `path`, which the built-in `rule` matches, is a virtualenv or a public certificate."""
+    if rule.pattern in (".env", ".env.*"):
+        return is_dir and not _is_plain_folder(path)
+    if rule.pattern not in ("*.pem", "*.key"):
+        return False
+    if is_dir or not os.path.isfile(path):
+        return is_dir
+    try:
+        with open(path, "rb") as file:
+            content = file.read(_LONGEST_CERTIFICATE)
+    except OSError:
+        return False
+    labels = set(re.findall(rb"-----BEGIN ([A-Z0-9 ]+)-----", content))
+    return bool(labels) and labels <= {b"CERTIFICATE", b"PUBLIC KEY"} and len(content) < _LONGEST_CERTIFICATE
+
+
+def _is_plain_folder(path: str) -> bool:
+    return os.path.exists(path) and not any(os.path.exists(f"{path}/{mark}") for mark in ("pyvenv.cfg", "conda-meta"))

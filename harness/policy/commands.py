@@ -1,0 +1,110 @@
+"""Matching commands against Bash rules: strictly to allow, generously to deny or ask."""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from harness.config.schema import Rule
+from harness.effects import Run
+from harness.shell.spelling import Spelling, spelling_of
+from harness.shell.syntax import UNKNOWN, known
+
+
+class CommandPattern:
+    """What stands inside Bash(...)."""
+
+    def __init__(self, text: str | None) -> None:
+        text = "*" if text is None else text
+        self.open_ended = text.endswith((":*", " *")) or text == "*"
+        self._head = text[:-2] if self.open_ended else text
+
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        try:
+            return tuple(shlex.split(self._head) if re.search(r"""['"\\]""", self._head) else self._head.split())
+        except ValueError:
+            return tuple(self._head.split())
+
+    @cached_property
+    def _regex(self) -> re.Pattern[str] | None:
+        """Only for a pattern with a wildcard of its own, which may span words."""
+        if "*" not in re.sub(r"""'[^']*'|"[^"]*"|\\.""", "", self._head):
+            return None
+        first, *middle, last = map(re.escape, " ".join(self.words).split("*"))
+        # Atomic groups keep many wildcards from backtracking.
+        body = first + "".join(f"(?>.*?{piece})" for piece in middle) + f".*{last}"
+        return re.compile(body + ("(?: .*)?" if self.open_ended else ""), re.DOTALL)
+
+    @cached_property
+    def _spelling(self) -> Spelling:
+        return spelling_of(self.words)
+
+    def allows(self, run: Run) -> bool:
+        if not self.words:
+            return True
+        # A rule may spell out the wrappers and variables too, but `timeout:*` does not allow whatever follows.
+        if run.prefix and len(self.words) > len(run.prefix) and self._is(run.prefix + run.argv):
+            return not run.taint or any(word.startswith(f"{run.taint}=") for word in run.prefix)
+        return not run.taint and self._is(run.argv)
+
+    def catches(self, run: Run, command: Spelling) -> bool:
+        if not self.words or self._is(run.argv) or (run.prefix and self._is(run.prefix + run.argv)):
+            return True
+        return bool(self._regex and self._is(command.words)) or self.resembles(command)
+
+    def resembles(self, command: Spelling, guess: bool = False) -> bool:
+        """With `guess`, a word that cannot be known stands for whatever the pattern lacks."""
+        wanted = self._spelling
+        if not _same(command.name, wanted.name):
+            return False
+        any_flag = guess and any(word.startswith((UNKNOWN, f"-{UNKNOWN}")) for word in command.words)
+        if not (any_flag or wanted.flags <= command.flags):
+            return False
+        return _lines_up([word for word, _ in wanted.operands], command, self.open_ended, guess)
+
+    def _is(self, argv: Sequence[str]) -> bool:
+        if self._regex:
+            return bool(self._regex.fullmatch(" ".join(argv)))
+        return tuple(argv[: len(self.words)] if self.open_ended else argv) == self.words
+
+
+def _same(word: str, wanted: str) -> bool:
+    return word == wanted or ("*" in wanted and fnmatchcase(word, wanted))
+
+
+def _lines_up(wanted: list[str], command: Spelling, open_ended: bool, guess: bool) -> bool:
+    """Whether the `wanted` operands lead the command's, but for those that may be a flag's value."""
+    if command.unordered:
+        words = [word for word, _ in command.operands]
+        found = all(any(_same(word, each) or (guess and not known(word)) for word in words) for each in wanted)
+        return found and (open_ended or bool(wanted) or not words)
+    for word, skippable in command.operands:
+        if not wanted:
+            if not (open_ended or skippable):
+                return False
+        elif guess and not known(word):
+            return wanted[0].startswith(word.partition(UNKNOWN)[0])
+        elif _same(word, wanted[0]):
+            wanted = wanted[1:]
+        elif not skippable:
+            return False
+    return not wanted
+
+
+class CommandRules:
+    """One list's Bash rules, indexed by program so that a thousand cost no more than ten."""
+
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self._by_program: dict[str, list[tuple[Rule, CommandPattern]]] = defaultdict(list)
+        for rule in rules:
+            pattern = CommandPattern(rule.pattern)
+            first = pattern.words[0] if pattern.words else "*"
+            self._by_program["*" if "*" in first else first.rpartition("/")[2].lower()].append((rule, pattern))
+
+    def near(self, run: Run) -> Iterator[tuple[Rule, CommandPattern]]:
+        names = [word.rpartition("/")[2].lower() for word in (run.argv[0], *run.prefix[:1])]
+        for name in dict.fromkeys([*names, spelling_of(run.argv[:1]).name, "*"]):
+            yield from self._by_program.get(name, ())

@@ -1,0 +1,154 @@
+"""Matching paths against the Read or Edit rules of one list."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from harness.config.schema import Rule
+from harness.effects import Decision
+from harness.policy.built_in import SOURCE, only_looks_secret
+
+_WILD = re.compile(r"\[.*\]|\\.|[*?/]")
+
+
+def below(path: str, folder: str) -> str | None:
+    """`path` relative to `folder`, "" for the folder itself, and None if it lies elsewhere."""
+    folder = folder.rstrip("/")
+    return path[len(folder) + 1 :] if f"{path}/".startswith(f"{folder}/") else None
+
+
+class _Pattern:
+    """One gitignore pattern, and the folder that it is anchored at."""
+
+    def __init__(self, rule: Rule, base: str, text: str, fold: bool) -> None:
+        self.rule, self._fold = rule, fold
+        self.base, self.text = (base.lower(), text.lower()) if fold else (base, text)
+        # Every match holds this text, so most paths need neither pathspec nor a regex.
+        self.needle: str = max(_WILD.split(self.text), key=len).strip()
+
+    @cached_property
+    def _regex(self) -> re.Pattern[str]:
+        from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
+
+        return re.compile(GitIgnoreBasicPattern.pattern_to_regex(self.text)[0] or "(?!)", re.DOTALL)
+
+    def matches(self, path: str, is_dir: bool, contents: bool) -> bool:
+        """With `contents`, `a/**` stands for the folder `a` too."""
+        relative = below(path.lower() if self._fold else path, self.base)
+        if not relative:
+            return relative == "" and contents and self.text in ("**", "/**")
+        slash = is_dir and (contents or not self.text.endswith("/**"))
+        return bool(self._regex.search(relative + "/" * slash))
+
+
+class PathRules:
+    def __init__(self, rules: Iterable[Rule], root: str, fold: bool) -> None:
+        self._root, self._fold = root, fold
+        self._patterns = [_Pattern(rule, base, text, fold) for rule in rules for base, text in _anchors(rule, root)]
+        self._files_with_exceptions = {each.rule.file for each in self._patterns if each.rule.negated}
+
+    def match(self, path: str, is_dir: bool = False) -> Rule | None:
+        """The rule that covers the normalised, absolute `path`; a written one rather than a built-in."""
+        return self._match(self._patterns, path, is_dir)
+
+    def among(self, paths: Iterable[str]) -> list[str]:
+        """Those of `paths`, relative to the root, that a rule covers."""
+        paths = list(paths)
+        text = "\0".join(paths)
+        root, text = (self._root.lower(), text.lower()) if self._fold else (self._root, text)
+        patterns = [each for each in self._patterns if below(root, each.base) is not None or below(each.base, root)]
+        names = "/".join({*text.replace("\0", "/").split("/")}) if len(patterns) > 100 else text
+        patterns = [each for each in patterns if each.needle in names or each.needle in root]
+        needles = {each.needle for each in patterns if not each.rule.negated}
+        if not needles:
+            return []
+        if not any(needle in root for needle in needles):
+            paths = [paths[index] for index in sorted({i for needle in needles for i in _holding(text, needle)})]
+        return [path for path in paths if self._match(patterns, os.path.join(self._root, path), False)]
+
+    def _match(self, patterns: Sequence[_Pattern], path: str, is_dir: bool) -> Rule | None:
+        folded = path.lower() if self._fold else path
+        near = [each for each in patterns if each.needle in folded]
+        if not near:
+            return None
+        written = [each for each in near if each.rule.file != SOURCE]
+        built_in = [each for each in near if each.rule.file == SOURCE]
+        if any(each.rule.negated and each.rule.lifts_built_in and each.matches(path, is_dir, True) for each in written):
+            built_in = []
+        # As in git, nothing is reopened inside a folder that is covered.
+        folders = [path[: slash.start()] for slash in re.finditer("/", path)][1:]
+        steps = [*((folder, True, False) for folder in folders), (path, is_dir, True)]
+        return self._first(written, steps) or self._first(built_in, steps)
+
+    def _first(self, patterns: Sequence[_Pattern], steps: Sequence[tuple[str, bool, bool]]) -> Rule | None:
+        for path, is_dir, whole in steps if patterns else ():
+            last: dict[str, Rule] = {}
+            for each in patterns:
+                rule = each.rule
+                contents = whole and (rule.file == SOURCE or rule.file not in self._files_with_exceptions)
+                if each.matches(path, is_dir, contents or (whole and rule.decision is Decision.ALLOW)):
+                    last[rule.file] = rule
+            for rule in last.values():
+                if not rule.negated and not (rule.file == SOURCE and self._is_false_alarm(rule, path, is_dir)):
+                    if whole or rule.decision is not Decision.ALLOW:
+                        return rule
+        return None
+
+    def _is_false_alarm(self, rule: Rule, path: str, is_dir: bool) -> bool:
+        from fnmatch import fnmatchcase
+
+        if not (rule.pattern or "").startswith((".env", "*.")) or rule.tool != "Read":
+            return False
+        # These name files; a folder of that name above `path` was judged at its own step.
+        return not fnmatchcase(os.path.basename(path).lower(), rule.pattern or "") or only_looks_secret(
+            rule, path, is_dir
+        )
+
+
+def _holding(text: str, needle: str) -> Iterable[int]:
+    """The indexes of the NUL-separated paths in `text` that hold `needle`."""
+    index = start = 0
+    while (found := text.find(needle, start)) >= 0:
+        index += text.count("\0", start, found)
+        yield index
+        if (start := text.find("\0", found)) < 0:
+            return
+
+
+def outside_pattern(pattern: str, root: str) -> str | None:
+    """`pattern` as an absolute one, if it reaches outside the workspace."""
+    if pattern.startswith("//"):
+        return pattern[1:]
+    if pattern == "~" or pattern.startswith("~/"):
+        return os.path.expanduser(pattern)
+    if pattern.startswith("../"):
+        return os.path.normpath(os.path.join(root, pattern)) + "/" * pattern.endswith("/")
+    return None
+
+
+def split_fixed(pattern: str) -> tuple[str, str]:
+    """An absolute pattern as its leading folder, which has no wildcard, and the rest."""
+    fixed = re.split(r"[*?\[\\]", pattern.rstrip("/"))[0].rpartition("/")[0]
+    return fixed or "/", pattern[len(fixed) :]
+
+
+def _anchors(rule: Rule, root: str) -> set[tuple[str, str]]:
+    """The (folder, gitignore pattern) pairs that `rule` means."""
+    pattern = rule.pattern
+    if pattern is None:
+        return {(root if rule.decision is Decision.ALLOW else "/", "**")}
+    if absolute := outside_pattern(pattern, root):
+        folder, rest = split_fixed(absolute)
+        anchors = {(folder, rest), (os.path.realpath(folder), rest)}
+        if rule.decision is not Decision.ALLOW and os.path.islink(absolute.rstrip("/")):
+            anchors.add(split_fixed(os.path.realpath(absolute)))
+        return anchors
+    if rule.file == SOURCE:
+        return {("/", pattern)}
+    bare = pattern.removeprefix("./")
+    if bare in ("", "."):
+        return {(root, "**")}
+    if (rule.decision is Decision.ALLOW) != rule.negated:
+        return {(root, pattern if bare == pattern else f"/{bare}")}
+    return {(root, f"**/{bare}" if re.fullmatch(r"[^/]+/\*\*", bare) else bare)}

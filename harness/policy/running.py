@@ -1,0 +1,80 @@
+"""Which Bash rule, and which grant, applies to a command."""
+
+from collections.abc import Sequence
+
+from harness.config.schema import Grant, Rule
+from harness.effects import Access, Decision, Edit, Effect, Read, Run, Unknown, Use
+from harness.policy.built_in import SOURCE
+from harness.policy.commands import CommandPattern, CommandRules
+from harness.shell.spelling import spelling_of
+from harness.shell.syntax import known
+
+
+class RunRules:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._allow = CommandRules(rule for rule in rules if rule.decision is Decision.ALLOW)
+        self._barring = CommandRules(rule for rule in rules if rule.decision is not Decision.ALLOW)
+
+    def barring(self, run: Run) -> tuple[Rule | None, bool]:
+        """The strictest deny or ask rule on `run`, and whether it surely matches rather than only may."""
+        near = list(self._barring.near(run))
+        if not near:
+            return None, False
+        command = spelling_of(run.argv)
+        caught = [
+            rule
+            for rule, pattern in near
+            if pattern.catches(run, command) and not (rule.file == SOURCE and self._is_named(run, pattern))
+        ]
+        rule = max(caught, key=lambda rule: (rule.decision, rule.file != SOURCE), default=None)
+        if (rule and rule.decision is Decision.DENY) or known("".join(run.argv)):
+            return rule, True
+        # An unknown word is more likely a file than the flag that a built-in rule asks about.
+        vague = not (command.unordered or known("".join(run.argv[:2])))
+        likely = [each for each in near if each[0].file != SOURCE or vague]
+        guessed = [rule for rule, pattern in likely if pattern.resembles(command, guess=True)]
+        worst = max(guessed, key=lambda rule: rule.decision, default=None)
+        return (worst, False) if worst and (not rule or worst.decision > rule.decision) else (rule, True)
+
+    def allowing(self, run: Run) -> Rule | None:
+        return next((rule for rule, pattern in self._allow.near(run) if pattern.allows(run)), None)
+
+    def _is_named(self, run: Run, built_in: CommandPattern) -> bool:
+        """Whether an allow rule names the very command that `built_in` asks about."""
+        outer = Run(run.prefix + run.argv, run.cwd, run.text, taint=run.taint)
+        return any(
+            built_in.resembles(spelling_of(pattern.words[start:]))
+            for each in ([run, outer] if run.prefix else [run])
+            for _, pattern in self._allow.near(each)
+            if pattern.allows(each)
+            for start in {0, len(run.prefix)}
+            if pattern.words[start:]
+        )
+
+
+def access_of(grants: Sequence[Grant], effects: Sequence[Effect]) -> Access:
+    access = Access()
+    for grant in grants:
+        if _applies(grant.command, effects):
+            access |= Access(grant.read, (), grant.env, grant.net, grant.sockets, grant.outside)
+    return access
+
+
+def _applies(command: str, effects: Sequence[Effect]) -> bool:
+    """Whether the call is that command, with nothing beside it but `cd` and filters on its output."""
+    if len(effects) == 1 and isinstance(effects[0], Use):
+        name = command.removesuffix("__*")
+        return effects[0].tool == name or (name.startswith("mcp__") and effects[0].tool.startswith(f"{name}__"))
+    pattern = CommandPattern(command)
+    runs = [effect for effect in effects if isinstance(effect, Run) and not effect.carried]
+    granted = {run.text for run in runs if pattern.allows(run)}
+    moves = {run.text for run in runs if run.argv[0] == "cd"}
+    for effect in effects:
+        if isinstance(effect, Unknown) or (isinstance(effect, Edit) and not effect.by_command):
+            return False
+        if isinstance(effect, Read) and effect.text not in granted | moves:
+            return False
+    return bool(granted) and all(
+        pattern.allows(run) or (run.harmless and not run.taint and (run.piped or run.text in granted | moves))
+        for run in runs
+    )

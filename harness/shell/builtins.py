@@ -1,0 +1,112 @@
+"""The shell's own commands that move it, set its variables or look at files."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from harness.shell.findings import Findings
+from harness.shell.options import Program, read_arguments
+from harness.shell.state import State
+from harness.shell.syntax import UNKNOWN, known
+
+_VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_READ = Program(text="-a -d -i -n -N -p -t -u")
+_FILE_TEST = re.compile("-[bcdefghkprsuwxGLNOS]")
+_PLAIN_OPTION = re.compile(r"[-+][euxvEC]*o?|pipefail|errexit|nounset|xtrace|noclobber")
+DECLARERS = ("export", "local", "declare", "typeset", "readonly")
+# These change what later words mean, in ways that are not followed.
+_OPAQUE = ("alias", "enable", "hash", "let", "getopts", "mapfile", "readarray", "fc", "compgen", "complete", "bind")
+
+
+def after_builtin(name: str, words: Sequence[str], state: State, findings: Findings) -> list[State] | None:
+    """The states that a harmless builtin may leave, or None if `name` is not one."""
+    if name in ("cd", "pushd", "popd"):
+        return _move(name, words, state, findings)
+    if name in DECLARERS:
+        return _declare(name, words, state, findings)
+    if name == "read":
+        arguments = read_arguments(_READ, words)
+        return [_forget([*arguments.operands, *arguments.values("-a"), "REPLY"], state, findings)]
+    if name == "unset":
+        return [_forget([word for word in words if word != "-v"], state, findings)]
+    if name == "printf" and len(words) > 1 and words[0].startswith(("-v", UNKNOWN)):
+        return [_forget([words[0].removeprefix("-v") or words[1]], state, findings)]
+    if name in ("test", "["):
+        note_test(words, state, findings)
+    elif name == "set":
+        if not all(map(_PLAIN_OPTION.fullmatch, words[: words.index("--") if "--" in words else None])):
+            findings.unknown("it changes how the shell reads later commands")
+    elif name == "shopt" and all(re.fullmatch(r"-[su]|(null|dot|fail|nocase)glob|globstar", word) for word in words):
+        return [state.assign("GLOBIGNORE", UNKNOWN)]
+    elif (
+        name in _OPAQUE or name == "shopt" or (name in ("wait", "jobs") and any(re.match("-.*[px]", x) for x in words))
+    ):
+        findings.unknown(f"what {name} does to later commands is not followed")
+    elif name not in ("exit", "return", "break", "continue"):
+        return None
+    return [state]
+
+
+def note_test(words: Sequence[str], state: State, findings: Findings) -> None:
+    for operator, word in zip(words, words[1:], strict=False):
+        if _FILE_TEST.fullmatch(operator):
+            findings.file("list", word, state)
+        elif operator in ("-v", "-R") and not _VARIABLE.fullmatch(word):
+            findings.unknown("a subscript after -v can run commands")
+        elif operator.endswith(UNKNOWN) and ("[" in word or word.startswith(UNKNOWN)):
+            findings.unknown("an unquoted value may hold any test. Put it in double quotes", "read")
+
+
+def _forget(names: Sequence[str], state: State, findings: Findings) -> State:
+    for name in names:
+        if _VARIABLE.fullmatch(name):
+            state = state.assign(name, UNKNOWN)
+        else:
+            findings.unknown("it sets something other than a plain variable")
+    return state
+
+
+def _declare(builtin: str, words: Sequence[str], state: State, findings: Findings) -> list[State]:
+    before = state
+    for word in words:
+        name, equals, value = word.partition("=")
+        if word in ("-p", "-x", "--"):
+            continue
+        if not _VARIABLE.fullmatch(name) or builtin == "readonly" or value.startswith("("):
+            findings.unknown("it declares something other than a plain variable")
+        else:
+            exports = builtin == "export" or "-x" in words
+            state = state.assign(name, value if equals else state.value(name) if exports else UNKNOWN, exports)
+    # Outside a function `local` fails, and inside one the old value comes back.
+    return [state] if builtin == "export" else [state, before]
+
+
+def _move(name: str, words: Sequence[str], state: State, findings: Findings) -> list[State]:
+    target = _destination(name, [word for word in words if word not in ("--", "-L")], state)
+    given = state.path(target)
+    if not known(given):
+        findings.unknown("the folder is not known until it runs. Write it out", "read")
+        return [state._replace(cwd=UNKNOWN).assign("OLDPWD", UNKNOWN), state]
+    folder = "/" + os.path.normpath(given).lstrip("/")
+    findings.file("read", folder, state)
+    moved = state._replace(cwd=folder, succeeded=True).assign("OLDPWD", state.cwd)
+    moved = moved._replace(exported=state.exported)
+    moved = moved.assign("PWD", folder) if state.get("PWD") is not None else moved
+    moved = moved.assign("DIRSTACK", state.cwd if name == "pushd" else UNKNOWN) if name != "cd" else moved
+    is_there = os.path.isdir(given) and os.access(folder, os.X_OK) and os.path.isdir(folder)
+    if (is_there or folder in findings.folders_made) and not findings.removes:
+        return [moved]
+    # bash falls back on the physical path where the logical one is missing.
+    physical = [moved._replace(cwd=os.path.realpath(given))] if ".." in target.split("/") else []
+    return [moved, *physical, state._replace(succeeded=False)]
+
+
+def _destination(name: str, words: list[str], state: State) -> str:
+    if name == "popd":
+        return UNKNOWN if words else state.value("DIRSTACK")
+    if not words:
+        return state.value("HOME") if name == "cd" else UNKNOWN
+    if words == ["-"]:
+        return state.value("OLDPWD")
+    plain = len(words) == 1 and not words[0].startswith(("-", "+")) and state.get("CDPATH") is None
+    return words[0] if plain else UNKNOWN

@@ -1,0 +1,148 @@
+"""Words to the arguments that a program gets, as far as they can be known without running anything."""
+
+import os
+import re
+from collections.abc import Callable
+
+from harness.shell.findings import PIPE, Findings
+from harness.shell.globs import escape, expand_braces, expand_glob, is_glob, unescape
+from harness.shell.state import State, is_number
+from harness.shell.syntax import MAX_LENGTH, NUMBER, UNKNOWN, Node, Piece, Word, known
+
+_PARAMETER = re.compile(r"([#!]?)([A-Za-z_]\w*|\d+|[@*#?$!-])(?:\[([^\]]*)\])?(.*)", re.DOTALL | re.ASCII)
+_PRINTS_A_NUMBER = re.compile(r"(?:[^;&|#\n]*\|\s*)*wc -[lcw](?:\s*<\s*[\w./-]+)?|nproc|date \+%s|id -u")
+_COUNTS = re.compile(r"seq(?: \d+){1,3}")
+# The line itself, or what it read, decides these.
+_SET_BY_BASH = re.compile(r"_|BASH\w*|REPLY|OPTARG|MAPFILE|FUNCNAME|DIRSTACK|(OLD)?PWD")
+
+
+class Expansion:
+    """Expands the words of one command. Expanding may assign variables, so `state` moves on."""
+
+    def __init__(self, state: State, findings: Findings, run: Callable[[Node, State], object]) -> None:
+        self.state, self._findings, self._run = state, findings, run
+
+    def fields(self, word: Word) -> list[str]:
+        self._findings.spend()
+        return [field for each in expand_braces(word, self._findings) for field in self._split(self._home(each))]
+
+    def string(self, word: Word) -> str:
+        """As in an assignment or a heredoc: one value, with no splitting and no globs."""
+        value = "".join(self._value(piece) for piece in self._home(word))
+        return value if len(value) <= MAX_LENGTH else UNKNOWN
+
+    def arithmetic(self, expression: str) -> None:
+        """bash evaluates the values of variables here in turn, and runs any $(...) in a subscript that it meets."""
+        names = re.findall(r"(?<![\w#])[A-Za-z_]\w*", expression)
+        assigns = re.search(r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--", expression)
+        values = [self.state.get(name) or "0" for name in names]
+        if (
+            re.search(f"[$`{UNKNOWN}]", expression)
+            or any(map(_SET_BY_BASH.fullmatch, names))
+            or not all(map(is_number, values))
+        ):
+            self._findings.unknown("arithmetic on text that is not a plain number can run commands")
+        for name in names if assigns else ():
+            self.state = self.state.assign(name, NUMBER)
+
+    def _home(self, word: Word) -> Word:
+        if not word or word[0].kind != "text" or word[0].quoted or "~" not in word[0].text:
+            return word
+        found = re.match(r"([A-Za-z_]\w*=|)~([^/]*)(.*)", word[0].text, re.DOTALL)
+        if not found or (not found[3] and len(word) > 1 and (word[1].quoted or word[1].kind != "text")):
+            return word
+        name = {"": "HOME", "+": "PWD", "-": "OLDPWD"}.get(found[2])
+        home = self.state.value(name) if name else os.path.expanduser(f"~{found[2]}")
+        home = UNKNOWN if found[2].strip("+-").isdigit() else home
+        return [Piece("text", found[1] + home, True), Piece("text", found[3]), *word[1:]]
+
+    def _split(self, word: Word) -> list[str]:
+        if all(piece.kind == "text" and (piece.quoted or not re.search(r"[*?\[]", piece.text)) for piece in word):
+            return ["".join(piece.text for piece in word)] if word else []
+        patterns: list[str | None] = [None]
+        spills = False
+        for piece in word:
+            value = self._value(piece)
+            if piece.quoted or piece.kind == "text":
+                spills |= piece.kind != "text" and "@" in piece.text[:80] and piece.kind in ("variable", "parameter")
+                chunks = [escape(value) if piece.quoted else value]
+            else:
+                value = value if self.state.get("IFS") is None and "\\" not in value else UNKNOWN
+                spills |= UNKNOWN in value
+                chunks = re.split(r"[ \t\n]+", value)
+            for index, chunk in enumerate(chunks):
+                patterns += [None] * (index > 0)
+                if chunk or piece.quoted:
+                    patterns[-1] = (patterns[-1] or "") + chunk
+            self._findings.spend(len(chunks) + len(value) // 100)
+        fields = [field for pattern in patterns if pattern is not None for field in self._glob(pattern)]
+        # What is unknown and unquoted may be any number of words.
+        return [*fields, UNKNOWN] if spills else fields
+
+    def _glob(self, pattern: str) -> list[str]:
+        if not is_glob(pattern):
+            return [unescape(pattern)]
+        if not known(self.state.path(pattern)) or self.state.get("GLOBIGNORE") is not None:
+            return [UNKNOWN, UNKNOWN]
+        return expand_glob(pattern, self.state.cwd, self._findings)
+
+    def _value(self, piece: Piece) -> str:
+        if piece.kind == "text":
+            return piece.text
+        if piece.kind == "variable":
+            return NUMBER if piece.text in ("?", "#", "$", "!", "RANDOM") else self.state.value(piece.text)
+        if piece.kind == "arithmetic":
+            self.arithmetic(self._arithmetic_text(piece.inner))
+            return NUMBER
+        if piece.script is None:
+            return self._parameter(piece)
+        text = self._findings.text
+        self._run(piece.script, self.state)
+        self._findings.text = text
+        return PIPE if piece.kind == "process" else self._output(piece.text.strip())
+
+    def _arithmetic_text(self, word: Word) -> str:
+        # $name is checked as the bare name is, which trusts the user's own environment.
+        named = [
+            piece.kind == "variable" and self.state.get(piece.text) is None and piece.text.isidentifier()
+            for piece in word
+        ]
+        return "".join(
+            f" {piece.text} " if bare else self._value(piece) for piece, bare in zip(word, named, strict=True)
+        )
+
+    def _output(self, command: str) -> str:
+        if self._findings.redefines:
+            return UNKNOWN
+        if command == "pwd":
+            return self.state.cwd
+        if command == "git rev-parse --show-toplevel" and known(folder := self.state.cwd):
+            folder = os.path.realpath(folder)
+            while folder != "/" and not os.path.exists(f"{folder}/.git"):
+                folder = os.path.dirname(folder)
+            return folder if folder != "/" else UNKNOWN
+        if _COUNTS.fullmatch(command):
+            return f"{NUMBER}\n{NUMBER}"
+        return NUMBER if _PRINTS_A_NUMBER.fullmatch(command) else UNKNOWN
+
+    def _parameter(self, piece: Piece) -> str:
+        text = self.string(piece.inner)
+        found = _PARAMETER.fullmatch(piece.text)
+        if not found or found[1] == "!" or found[4].startswith("@") or found[4].startswith("["):
+            self._findings.unknown(f"${{{piece.text[:40]}}} can run commands. Use a plain variable")
+            return UNKNOWN
+        sign, name, subscript, rest = found.groups()
+        if subscript not in (None, "@", "*"):
+            self.arithmetic(re.sub(r"\$(?=[A-Za-z_])", "", subscript))
+        if re.match(r":[^-=?+]", rest):
+            self.arithmetic(re.sub(r"\$(?=[A-Za-z_])", "", rest))
+        value = self.state.value(name) if subscript is None else UNKNOWN
+        if rest.startswith(("=", ":=")):
+            self.state = self.state.assign(name, UNKNOWN)
+        if sign:
+            return NUMBER
+        if value and known(value) and re.match(r":?[-?]", rest):
+            return value
+        if known(value) and (suffix := re.fullmatch(r"%%?([\w./-]+)", rest)) and known(text):
+            return value.removesuffix(suffix[1])
+        return UNKNOWN

@@ -1,0 +1,244 @@
+"""What programs do. One that is not listed is a command whose operands may be files."""
+
+from dataclasses import replace
+from functools import partial
+
+from harness.shell.options import Program
+
+_reader = partial(Program, "read", True)
+_lister = partial(Program, "list", True)
+_printer = partial(Program, "text", True)
+_wrapper = partial(Program, "text", stops=True)
+
+_FORCE = "--force=-f --recursive=-r -R=-r --verbose=-v"
+OTHER = Program(aliases="--force=-f --recursive=-r --global=-g --yes=-y --all=-a --quiet=-q")
+_CONTEXT = "-A -B -C -m --after-context --before-context --context --max-count -e --regexp"
+_GREP = Program(
+    "text read",
+    True,
+    text=f"{_CONTEXT} -d -D --directories --devices --include --exclude --exclude-dir --label",
+    reads="-f --file --exclude-from",
+    first="-e --regexp -f --file",
+    recursive="-r -R -d --recursive --dereference-recursive --directories",
+)
+_AWK = Program(
+    "script read", True, text="-F -v", reads="-f --file", first="-f --file", only="-F -v --posix", stops=True
+)
+_COPY = Program(
+    "read",
+    True,
+    text="-t --target-directory -S --suffix",
+    unsafe="-s -l -b -S --symbolic-link --link --backup --suffix --parents --exchange",
+    aliases=f"{_FORCE} --target-directory=-t --no-target-directory=-T",
+)
+_PYTEST = Program(text="-k -m -W --deselect --ignore --ignore-glob")
+_PYTHON = Program(text="-c -W -X")
+
+PROGRAMS: dict[str, Program] = {
+    **dict.fromkeys(["cat", "rev", "cmp", "comm", "sum", "cksum", "zcat", "readelf"], _reader()),
+    **dict.fromkeys(["md5sum", "sha1sum", "sha256sum", "sha512sum", "shasum", "b2sum"], _reader(unsafe="-c --check")),
+    **dict.fromkeys(["head", "tail"], _reader(text="-n -c --lines --bytes")),
+    **dict.fromkeys(["base64", "base32"], _reader(text="-w", edits="-o --output")),
+    **dict.fromkeys(["fold", "fmt"], _reader(text="-w")),
+    **dict.fromkeys(["expand", "unexpand"], _reader(text="-t")),
+    **dict.fromkeys(["grep", "egrep", "fgrep"], _GREP),
+    **dict.fromkeys(["awk", "gawk", "mawk", "nawk"], _AWK),
+    **dict.fromkeys(["less", "more"], _reader(only="-N -R -S -F -X -n")),
+    "tac": _reader(text="-s"),
+    "nl": _reader(text="-b -d -f -h -i -l -n -s -v -w"),
+    "wc": _reader(unsafe="--files0-from"),
+    "cut": _reader(text="-b -c -d -f --delimiter --fields --characters"),
+    "paste": _reader(text="-d"),
+    "join": _reader(text="-t -1 -2 -j -o -e -a -v"),
+    "column": _reader(text="-s -c -o"),
+    "od": _reader(text="-A -j -N -t"),
+    "hexdump": _reader(text="-n -s -e", reads="-f"),
+    "strings": _reader(text="-n"),
+    "file": _reader(unsafe="-C --compile -f --files-from -m --magic-file"),
+    "xxd": Program("read edit", True, text="-l -s -c -g", only="-l -s -c -g -p -b -u -i -r"),
+    "uniq": Program("read edit", True, text="-f -s -w"),
+    "diff": _reader(text="-U -C -I -x --exclude --label", reads="-X --from-file --to-file", recursive="always"),
+    "sort": _reader(
+        text="-k -t -S --key --field-separator",
+        reads="--random-source",
+        edits="-o --output",
+        unsafe="--compress-program --files0-from -T --temporary-directory",
+    ),
+    "rg": replace(
+        _GREP,
+        text=f"{_CONTEXT} -g --glob --iglob -t --type -T --type-not -r --replace -M -j -d --max-depth --sort --color",
+        reads="-f --file --ignore-file",
+        first="-e --regexp -f --file --files",
+        unsafe="--pre --hostname-bin -z --search-zip",
+        recursive="always",
+    ),
+    "fd": Program(
+        "text list",
+        True,
+        text="-e -t -d -E --extension --type --max-depth --exclude",
+        reads="--search-path --base-directory --ignore-file",
+        unsafe="-x -X --exec --exec-batch",
+    ),
+    "jq": Program(
+        "text read", True, text="--indent", reads="-f --from-file", first="-f --from-file", unsafe="-L --run-tests"
+    ),
+    "sed": Program(
+        "script read",
+        True,
+        text="-e --expression -l",
+        reads="-f --file",
+        attached="-i --in-place",
+        first="-e --expression -f --file",
+        unsafe="-f --file -I",
+        in_place="-i --in-place",
+        aliases="--in-place=-i",
+    ),
+    "ls": _lister(text="-I --ignore --hide"),
+    "tree": _lister(text="-L -I -P", edits="-o", unsafe="-R --fromfile"),
+    "du": _lister(text="-d --max-depth --exclude", reads="-X --exclude-from", unsafe="--files0-from"),
+    "stat": _lister(text="-c --format --printf"),
+    **dict.fromkeys(["realpath", "readlink"], _lister()),
+    **dict.fromkeys(
+        [
+            *("echo", "printf", "true", "false", ":", "pwd", "basename", "dirname", "tr", "seq", "expr", "sleep"),
+            *("which", "type", "whoami", "id", "groups", "uname", "arch", "nproc", "uptime", "df", "free", "tty"),
+            *("printenv", "locale", "getconf", "yes", "cal", "wait", "jobs", "shift", "clear", "pgrep"),
+        ],
+        _printer(),
+    ),
+    "ps": _printer(),
+    "date": _printer(text="-d --date", reads="-f --file -r --reference", attached="-I", unsafe="-s --set"),
+    "tee": Program("edit", True),
+    "touch": Program("edit", True, text="-d -t --date", reads="-r --reference"),
+    "mkdir": Program("edit", True, text="-m --mode"),
+    "cp": _COPY,
+    "mv": _COPY,
+    **dict.fromkeys(["rm", "rmdir", "unlink", "shred"], Program("change", aliases=_FORCE)),
+    **dict.fromkeys(["chmod", "chown", "chgrp"], Program("change", aliases="--recursive=-R")),
+    "ln": Program("guess change", aliases="--symbolic=-s --force=-f"),
+    "truncate": Program("change", text="-s --size", reads="-r"),
+    "perl": Program(text="-e -E", attached="-i -M -I", in_place="-i"),
+    "node": Program(text="-e -p --eval --print"),
+    **dict.fromkeys(["python", "python3"], _PYTHON),
+    "pytest": _PYTEST,
+    **dict.fromkeys(["source", "."], Program("read guess", stops=True)),
+    "curl": replace(OTHER, text="-H -X --header --request"),
+}
+
+_HISTORY = Program(
+    "read",
+    True,
+    text="-n -S -G -L --grep --author --since --until --skip --max-count",
+    reads="-O",
+    edits="--output",
+    unsafe="--ext-diff --show-signature",
+)
+_LISTING = "-l --list -a --all -r --remotes -v --verbose --show-current --color --no-color -i --ignore-case --column"
+_REFS = "--contains --no-contains --merged --no-merged --points-at"
+_MESSAGE = Program(text="-m --message --author --date --trailer", reads="-F --file -t --template --pathspec-from-file")
+
+GIT_ITSELF = Program(
+    text="-C -c --git-dir --work-tree --namespace --config-env",
+    only="-C -c -P --no-pager --no-optional-locks --literal-pathspecs --version",
+    stops=True,
+)
+GIT: dict[str, Program] = {
+    **dict.fromkeys(["log", "show", "diff", "whatchanged", "rev-list", "diff-tree", "diff-index"], _HISTORY),
+    **dict.fromkeys(["diff-files", "range-diff", "reflog", "reflog show", "stash list", "stash show"], _HISTORY),
+    "shortlog": replace(_HISTORY, text=""),
+    **dict.fromkeys(["status", "ls-tree"], _lister()),
+    "ls-files": _lister(text="-x --exclude", reads="-X --exclude-from"),
+    **dict.fromkeys(
+        [
+            *("rev-parse", "describe", "merge-base", "show-ref", "for-each-ref", "name-rev", "count-objects"),
+            *("check-ignore", "check-attr", "cherry", "show-branch", "version", "worktree list", "remote get-url"),
+            *("config get", "config list", "submodule status"),
+        ],
+        _printer(reads="--file"),
+    ),
+    "cat-file": _reader(unsafe="--filters --textconv"),
+    **dict.fromkeys(
+        ["blame", "annotate"], _reader(text="-L", reads="-S --contents --ignore-revs-file", edits="--output")
+    ),
+    "grep": replace(_GREP, text=_CONTEXT, unsafe="-O --open-files-in-pager", recursive="always"),
+    "branch": _printer(
+        text="--sort --format", only=f"{_LISTING} {_REFS} --sort --format", aliases="--delete=-d --force=-f --move=-m"
+    ),
+    "tag": _printer(text="--sort --format -m", attached="-n", reads="-F", only=f"-l --list -n {_REFS} --sort --format"),
+    "remote": _printer(only="-v --verbose"),
+    "config": _printer(
+        reads="-f --file", only="--get --get-all --get-regexp -l --list --local --global --show-origin --show-scope"
+    ),
+    "commit": replace(_MESSAGE, attached="-u -S", aliases="--no-verify=-n --all=-a --message=-m --amend=--amend"),
+    **dict.fromkeys(["merge", "stash", "stash push", "notes"], _MESSAGE),
+    "push": Program("text", text="-o --push-option", aliases="--force=-f --delete=-d --set-upstream=-u --dry-run=-n"),
+    "reset": Program(aliases="--hard=--hard"),
+    "clean": Program(text="-e --exclude", aliases="--force=-f --dry-run=-n"),
+    **dict.fromkeys(["rm", "mv", "restore"], Program("change", text="-s --source", aliases=_FORCE)),
+    "checkout": Program("change", text="-b -B", aliases=_FORCE),
+}
+# How many operands these take while they only show something, and the flags that lift the bound.
+GIT_SHOWS = {
+    "branch": (0, f"-l --list {_REFS}"),
+    "tag": (0, f"-l --list {_REFS}"),
+    "remote": (0, ""),
+    "config": (1, "--get --get-all --get-regexp"),
+}
+
+# Programs that run another, given after their own flags and this many operands. Harmless ones are seen through.
+WRAPPERS: dict[str, tuple[Program, int]] = {
+    "timeout": (_wrapper(True, text="-s -k --signal --kill-after"), 1),
+    "time": (_wrapper(True, text="-f --format", edits="-o --output"), 0),
+    "nice": (_wrapper(True, text="-n --adjustment"), 0),
+    "stdbuf": (_wrapper(True, text="-i -o -e --input --output --error"), 0),
+    "env": (
+        _wrapper(True, text="-u --unset -C --chdir -S --split-string", only="-u --unset -i -0 --ignore-environment"),
+        0,
+    ),
+    **dict.fromkeys(["nohup", "command", "builtin"], (_wrapper(True), 0)),
+    "exec": (_wrapper(True, text="-a", unsafe="-a"), 0),
+    "xargs": (
+        _wrapper(
+            True,
+            text="-I -n -P -L -d -E -s --max-args --max-procs --delimiter --max-chars",
+            reads="-a --arg-file",
+            attached="-i -l -e --replace",
+            only="-I -n -P -L -d -E -s -0 -r -t -x -i -l -a --max-args --max-procs --delimiter --null --replace"
+            " --no-run-if-empty --arg-file",
+        ),
+        0,
+    ),
+    **dict.fromkeys(["sudo", "doas"], (_wrapper(text="-u -g -h -p -C -D -R -T -U --user --group"), 0)),
+    **dict.fromkeys(
+        ["setsid", "busybox", "unbuffer", "xvfb-run", "caffeinate", "unshare", "fakeroot"], (_wrapper(), 0)
+    ),
+    **dict.fromkeys(["flock", "taskset", "chrt", "chroot"], (_wrapper(text="-w -E"), 1)),
+    "ionice": (_wrapper(text="-c -n"), 0),
+    "watch": (_wrapper(text="-n --interval"), 0),
+    **dict.fromkeys(["strace", "ltrace"], (_wrapper(text="-e -o -s"), 0)),
+    **dict.fromkeys(
+        [
+            *("npx", "bunx", "uvx", "npm exec", "pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx", "bundle exec"),
+            *("uv run", "poetry run", "pipenv run", "pdm run", "hatch run", "pipx run", "conda run"),
+        ],
+        (_wrapper(text="-p -n --package --python --with --from --extra --group --project", reads="--env-file"), 0),
+    ),
+}
+SHELLS = ("bash", "sh", "dash", "zsh", "ksh", "ash", "fish")
+SHELL = Program(
+    text="-o -O --rcfile --init-file", only="-c -l -e -u -x -v -s -o --login --norc --noprofile", stops=True
+)
+# Asking these for their version runs none of the project's code.
+VERSIONED = ("python", "python3", "node", "npm", "pip", "pip3", "gcc", "cc", "clang", "make", "ruby", "bash", "uv")
+
+FIND_VALUES = {
+    **dict.fromkeys(["-fprint", "-fprint0", "-fls", "-fprintf"], "edit"),
+    **dict.fromkeys(["-newer", "-anewer", "-cnewer", "-samefile"], "list"),
+    **dict.fromkeys(
+        [
+            *("-name", "-iname", "-path", "-ipath", "-wholename", "-regex", "-iregex", "-lname", "-type", "-size"),
+            *("-maxdepth", "-mindepth", "-mtime", "-mmin", "-perm", "-user", "-group", "-printf", "-newermt"),
+        ],
+        "text",
+    ),
+}

@@ -1,0 +1,62 @@
+"""What a sed or an awk program does besides printing."""
+
+import re
+
+from harness.shell.syntax import NUMBER, UNKNOWN
+
+_BRACKETS = r"\[\^?\]?(?:\[:\w+:\]|[^\]\n])*+\]"
+
+
+def _delimited(group: str, brackets: str = "") -> str:
+    return rf"(?:\\.|{brackets}(?!(?P={group}))[^\\])*+(?P={group})"
+
+
+def _sed_command(brackets: str) -> str:
+    def address(group: str) -> str:
+        return rf"(?:[+~]?\d+(?:~\d+)?|\$|(?:(?=/)|\\)(?P<{group}>[^\\\n]){_delimited(group, brackets)}[IM]*)"
+
+    return (
+        rf"[\s;]*+(?:{address('a')}(?:[ \t]*,[ \t]*{address('b')})?)?[ \t!]*(?:"
+        rf"s(?P<s>[^\\\n]){_delimited('s', brackets)}{_delimited('s')}(?P<flags>[gpiImMe\d \t]*)(?:w(?P<copy>[^\n]*))?"
+        rf"|y(?P<y>[^\\\n]){_delimited('y')}{_delimited('y')}"
+        r"|(?P<verb>[rRwWe])(?P<file>[^\n]*)|[aic](?:\\.?|[^\\\n])*+|#[^\n]*|[:btT][ \t]*[\w.-]*"
+        r"|[qQl][ \t]*\d*|[{}=dDgGhHnNpPxzF]|\Z)"
+    )
+
+
+def sed_files(script: str) -> list[tuple[str, str]] | None:
+    """The files that `script` names, with their roles; None if it runs a command, or is not understood."""
+    if UNKNOWN in script:
+        return None
+    script = script.replace(NUMBER, "1")
+    found = _scan(script, f"{_BRACKETS}|")
+    # Versions of sed disagree on whether a delimiter counts inside [...], so both readings must be safe.
+    other = _scan(script, "") if "[" in script else found
+    if any(role == "run" for role, _ in found + other) or ("stuck", "") in found:
+        return None
+    return [each for each in found + other if each[0] != "stuck"]
+
+
+def _scan(script: str, brackets: str) -> list[tuple[str, str]]:
+    pattern = re.compile(_sed_command(brackets), re.DOTALL)
+    files, at = [], 0
+    while at < len(script):
+        if not (found := pattern.match(script, at)):
+            return [*files, ("stuck", "")]
+        at = found.end()
+        if found["verb"] == "e" or "e" in (found["flags"] or ""):
+            files.append(("run", ""))
+        elif name := (found["file"] or found["copy"] or "").lstrip():
+            files.append(("read" if found["verb"] in ("r", "R") else "edit", name))
+    return files
+
+
+def awk_only_prints(script: str) -> bool:
+    if re.search(f"system|getline|ARGV|SYMTAB|@|{UNKNOWN}|\\\\\n", script):
+        return False
+    # A quote inside a regex or a comment would pair up wrongly, so strings are dropped only where there is none.
+    start = re.match(r"\s*!?/(?:[^/\\\[\n]|\\.)*/", script)
+    bare = re.sub(r'"(?:[^"\\]|\\.)*"', "", script[start.end() if start else 0 :])
+    if "/" in bare or "#" in bare:
+        return not re.search(r"print.*[|>]", script, re.DOTALL)
+    return not re.search(r"print[^;}]*[|>]", bare)

@@ -1,0 +1,51 @@
+"""A command reduced to what it means, so that its different spellings compare equal."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from harness.shell.options import read_arguments
+from harness.shell.programs import GIT, GIT_ITSELF, OTHER, PROGRAMS
+
+_SAME_PROGRAM = re.compile(r"(python|pip)[\d.]+")
+
+
+class Spelling(NamedTuple):
+    name: str
+    words: tuple[str, ...]  # without the program's folder, or git's own flags
+    flags: frozenset[str]
+    operands: list[tuple[str, bool]]  # each with whether it may be a flag's value
+    unordered: bool  # the operands are files or targets, not subcommands
+
+
+def spelling_of(argv: Sequence[str]) -> Spelling:
+    name, words = argv[0].rpartition("/")[2].lower(), list(argv[1:])
+    name = found[1] if (found := _SAME_PROGRAM.fullmatch(name)) else name
+    if name.startswith("git-"):
+        name, words = "git", [name.removeprefix("git-"), *words]
+    program, flags = PROGRAMS.get(name, OTHER), set()
+    if name == "git":
+        own = read_arguments(GIT_ITSELF, words)
+        words = own.operands
+        program = GIT.get(words[0], OTHER) if words else OTHER
+        flags = {flag for flag, _ in own.flags} if not words else set()
+        if words[:1] == ["push"] and any(word.startswith("+") for word in words):
+            flags.add("-f")
+        if words[:1] == ["commit"] and any("core.hookspath" in value.lower() for value in own.values("-c")):
+            flags.add("-n")
+    arguments = read_arguments(program, words)
+    for flag, value in arguments.flags:
+        flag = program.short.get(flag, flag)
+        flags |= {flag} if value is None else {flag, f"{flag}={value}"}
+    operands = [
+        (_plain(word), index in arguments.after_flag or word.startswith("+"))
+        for index, word in enumerate(arguments.operands)
+    ]
+    if name == "git" and words[:1] == ["clean"] and "-n" in flags:
+        operands[0] = "clean --dry-run", False
+    unordered = name in ("make", "dd") or (name != "git" and program.operands != "guess")
+    return Spelling(name, (name, *words), frozenset(flags), operands, unordered)
+
+
+def _plain(word: str) -> str:
+    return word.removeprefix("./").rstrip("/") or word

@@ -1,0 +1,83 @@
+"""What the shell may be like at one point of a line. A branch makes several such states."""
+
+import os
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from harness.shell.syntax import NUMBER, UNKNOWN, known
+
+_MOST_STATES = 8
+_HARMLESS = re.compile(
+    r"CI|DEBUG|VERBOSE|LOG_?LEVEL|TZ|LANG|LANGUAGE|LC_\w+|TERM|COLUMNS|LINES|NO_COLOR|FORCE_COLOR|CLICOLOR(_FORCE)?|PORT"
+    r"|(NODE|APP|RAILS|RACK|MIX|FLASK)_ENV|RUST_(BACKTRACE|LOG|TEST_THREADS)|CARGO_TERM_COLOR|CGO_ENABLED|GOOS|GOARCH"
+    r"|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|HASHSEED|IOENCODING|UTF8|FAULTHANDLER|DEVMODE)|NODE_NO_WARNINGS"
+    r"|OMP_NUM_THREADS|CUDA_VISIBLE_DEVICES|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL|DATE)|GIT_TERMINAL_PROMPT"
+)
+_HARMLESS_VALUES = {
+    "PAGER": ("", "cat"),
+    "GIT_PAGER": ("", "cat"),
+    "GIT_EDITOR": ("true", ":"),
+    "MPLBACKEND": ("Agg", "agg"),
+}
+# These count without `export`: the shell itself reads them, or the sandbox has exported them already.
+_ALWAYS_COUNT = re.compile(
+    r"\w*PATH|HOME|ENV|SHELL\w*|BASH\w*|EXECIGNORE|POSIXLY_CORRECT|PS4|TMPDIR|(LD|DYLD|GIT|XDG)_\w+|(?i:\w+_proxy)"
+)
+
+
+class State(NamedTuple):
+    cwd: str  # as the shell spells it, with links unresolved; UNKNOWN after a cd to who knows where
+    variables: frozenset[tuple[str, str]] = frozenset()
+    exported: frozenset[str] = frozenset()
+    succeeded: bool | None = None  # of the last command, where that is certain
+
+    def get(self, name: str) -> str | None:
+        """What the line gave `name`, if anything."""
+        return next((value for each, value in self.variables if each == name), None)
+
+    def value(self, name: str) -> str:
+        if (value := self.get(name)) is not None:
+            return value
+        return {"PWD": self.cwd, "HOME": os.path.expanduser("~")}.get(name, UNKNOWN)
+
+    def assign(self, name: str, value: str, export: bool = False) -> "State":
+        variables = frozenset({*(each for each in self.variables if each[0] != name), (name, value)})
+        counts = export or name in os.environ or _ALWAYS_COUNT.fullmatch(name)
+        return self._replace(variables=variables, exported=self.exported | {name} if counts else self.exported)
+
+    def path(self, word: str) -> str:
+        return os.path.join(self.cwd, word)
+
+    def taint(self, root: str) -> str:
+        """A variable that may make a program do something else than its name says."""
+        return next((name for name in sorted(self.exported) if not self._is_harmless(name, root)), "")
+
+    def _is_harmless(self, name: str, root: str) -> bool:
+        value = self.value(name)
+        if name == "PYTHONPATH":
+            paths = [self.path(entry) for entry in value.split(":")]
+            return all(known(path) and f"{os.path.realpath(path)}/".startswith(f"{root}/") for path in paths)
+        return bool(_HARMLESS.fullmatch(name)) or value in _HARMLESS_VALUES.get(name, ())
+
+
+def distinct(states: Iterable[State]) -> list[State]:
+    unique = list(dict.fromkeys(states))
+    return unique if len(unique) <= _MOST_STATES else [merged(unique)]
+
+
+def merged(states: list[State]) -> State:
+    """One state that covers them all, knowing only what they agree on."""
+    everywhere = frozenset.intersection(*(state.variables for state in states))
+    differing = {(name, _blurred(name, states)) for state in states for name, _ in state.variables - everywhere}
+    cwd = states[0].cwd if len({state.cwd for state in states}) == 1 else UNKNOWN
+    return State(cwd, everywhere | differing, frozenset().union(*(state.exported for state in states)))
+
+
+def _blurred(name: str, states: list[State]) -> str:
+    values = [value for state in states if (value := state.get(name)) is not None]
+    return NUMBER if all(map(is_number, values)) and name not in os.environ else UNKNOWN
+
+
+def is_number(value: str) -> bool:
+    return bool(re.fullmatch(f"-?[0-9{NUMBER}]+", value))
