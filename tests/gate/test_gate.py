@@ -66,8 +66,8 @@ def test_a_link_planted_in_the_private_tmp_leads_nowhere(run, repo, tmp_path):
 
 
 def test_an_unconfined_command_asks_again_once_files_have_changed(run):
-    config = '[permissions]\nallow = ["Bash(sh -V)"]\n[[sandbox.grant]]\ncommand = "sh -V"\noutside = true\n'
-    up = call("bash", command="sh -V")
+    config = '[permissions]\nallow = ["Bash(make -v)"]\n[[sandbox.grant]]\ncommand = "make -v"\noutside = true\n'
+    up = call("bash", command="make -v")
     ran = run(up, call("write", path="compose.yml", content="x"), up, config=config, flags=["--mode", "accept-edits"])
     assert [event["decision"] for event in ran.of("decision")] == ["allow", "allow", "ask"]
 
