@@ -21,7 +21,7 @@ def test_the_prompt_marks_the_part_that_asks_and_once_means_once(terminal, model
     model.script(MAKE, MAKE)
     screen = terminal("go")
     screen.wait("╰ Press")
-    assert "Asks: make docs:" in screen.text
+    assert "│ `make docs` needs approval" in screen.text
     assert "always in this workspace allow Bash(make docs:*)" in screen.text
     assert screen.look("make docs").underscore
     assert not screen.look("ls &&").underscore

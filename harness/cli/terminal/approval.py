@@ -96,9 +96,12 @@ def _reasons(question: Question, asking: list[Part]) -> list[Text]:
         return [Text(line) for line in printable(question.verdict.reason).split("\n")]
     reasons = {}
     for part in asking:
-        rule = f" ({words.grounds(part.rule, part.source, '')})" if part.rule else ""
-        named = part.text.strip() not in ("", question.input.strip())
-        piece = f"{words.one_line(part.text, 60)}: " if named else ""
-        reason = words.one_line(part.reason, 600)
-        reasons[piece, reason] = Text.assemble(("Asks: ", "dim"), (piece, "yellow"), reason, (rule, "dim"))
+        reason, piece = words.one_line(part.reason, 600), words.one_line(part.text, 60)
+        named = piece in reason or part.text.strip() == question.input.strip()
+        line = Text(reason if named else f"{piece}: {reason}")
+        if piece:
+            line.highlight_words([piece], "yellow")
+        if unsaid := [words.one_line(each) for each in (part.rule, part.source) if each and each not in part.reason]:
+            line.append(f" ({', '.join(unsaid)})", "dim")
+        reasons[line.plain] = line
     return list(reasons.values())

@@ -107,7 +107,8 @@ class LiveView:
         if call.decision == "ask":
             self.screen.live("Waiting for approval")
         elif call.decision == "allow":
-            self._print_call(call, True, why)
+            wordy = not call.rule and len(words.call_line(call)) > self.screen.width
+            self._print_call(call, True, f"{call.mode} mode" if wordy else why)
         else:
             self._print_call(call, False, f"denied: {why}")
 
