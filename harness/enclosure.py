@@ -24,6 +24,7 @@ from harness.workspace import Workspace
 if TYPE_CHECKING:
     from harness.store.checkpoints import Checkpoints
 
+CONVERSATION = "this conversation"  # the source of the rules that last only as long
 _HEAD_START = 0.1  # seconds left to the first request before the warm-up competes with it
 
 
@@ -91,7 +92,7 @@ class Enclosure:
 
     def allow(self, patterns: Sequence[str]) -> None:
         """Add allow rules for the rest of this conversation."""
-        self._conversation_rules += tuple(parse_rule(text, Decision.ALLOW, "this conversation") for text in patterns)
+        self._conversation_rules += tuple(parse_rule(text, Decision.ALLOW, CONVERSATION) for text in patterns)
         self.policy = Policy(self.workspace, replace(self.config, rules=self.config.rules + self._conversation_rules))
         self.sandbox.policy = self.policy
 

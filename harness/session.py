@@ -170,6 +170,13 @@ class Session:
     def compact(self) -> None:
         self._agent.compact()
 
+    def take_back(self, *, redo: bool = False) -> str:
+        """Undo or redo, and say what that did. The model is told too, or it would build on edits that are gone."""
+        report = self.checkpoints.redo() if redo else self.checkpoints.undo()
+        if report.done and self.messages:
+            self._agent.tell(f"(The user has {'restored' if redo else 'undone'} the file changes of an earlier task.)")
+        return report.describe()
+
     def clear(self) -> None:
         """Start a new conversation. The old one stays in the log."""
         self.gate.enclosure.end_conversation()

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from harness.config.load import load_config
 from harness.config.overrides import overridden
+from harness.effects import Mode
 from harness.events import Answer
 from harness.session import Session, open_tools
 from harness.workspace import find_workspace
@@ -95,6 +96,17 @@ def test_a_failing_edit_does_not_show_an_outside_file_unasked(repo, tmp_path):
         result = gate.call("edit", {"path": "../diary.txt", "old": "dear diary, tod4y", "new": "x"})
     assert "today" not in result.text
     assert len(asked) == 1
+
+
+def test_the_model_is_told_of_an_undo(repo, model):
+    workspace = find_workspace()
+    with Session(workspace, overridden(load_config(workspace), host=model.url, model="m", mode=Mode.AUTO)) as session:
+        model.script(call("write", path="a.txt", content="x"), "ok")
+        session.run("write it")
+        session.take_back()
+        session.run("and now?")
+    assert not (repo / "a.txt").exists()
+    assert "undone" in model.requests[-1]["messages"][-2]["content"]
 
 
 def test_clearing_the_conversation_forgets_its_approvals(repo, model):

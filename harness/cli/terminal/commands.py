@@ -93,10 +93,10 @@ class Commands:
         return ""
 
     def undo(self) -> str:
-        return self._session.checkpoints.undo().describe()
+        return self._session.take_back()
 
     def redo(self) -> str:
-        return self._session.checkpoints.redo().describe()
+        return self._session.take_back(redo=True)
 
     def _is_secret(self, path: str) -> bool:
         gate = self._session.gate

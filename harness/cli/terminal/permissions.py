@@ -7,10 +7,10 @@ from harness.config.rules import check_tool, parse_rule
 from harness.config.saved import remove_rule, save_rule, saved_path
 from harness.config.schema import Rule
 from harness.effects import Decision
+from harness.enclosure import CONVERSATION
 from harness.errors import UsageError
 from harness.session import Session
 
-_CONVERSATION = "this conversation"
 _DECISIONS = {str(decision): decision for decision in Decision}
 _USAGE = (
     "/permissions allow|ask|deny RULE adds one of yours, as in Bash(make test:*).\n/permissions remove RULE drops it."
@@ -33,7 +33,7 @@ def _listing(session: Session, *, built_in: bool) -> str:
     _reload_saved(session)
     saved = str(saved_path(session.gate.workspace))
     lasting = {rule.meaning for rule in session.config.rules}
-    every = [rule for rule in session.gate.policy.rules if rule.file != _CONVERSATION or rule.meaning not in lasting]
+    every = [rule for rule in session.gate.policy.rules if rule.file != CONVERSATION or rule.meaning not in lasting]
     rules = [rule for rule in every if built_in or rule.file != "built-in"]
     lines = [
         f"{rule.decision!s:5}  {rule.text:40}  {'yours, saved' if rule.file == saved else rule.source}"
@@ -60,7 +60,7 @@ def _remove(session: Session, text: str) -> str:
         return rule.meaning[1:] == unwanted
 
     unwanted = parse_rule(text, Decision.DENY, "/permissions").meaning[1:]
-    answered = [rule for rule in session.gate.policy.rules if rule.file == _CONVERSATION]
+    answered = [rule for rule in session.gate.policy.rules if rule.file == CONVERSATION]
     removed = remove_rule(session.gate.workspace, text) or any(map(is_it, answered))
     session.gate.enclosure.end_conversation()
     session.gate.enclosure.allow([rule.text for rule in answered if not is_it(rule)])
