@@ -84,8 +84,8 @@ def _extras(config: Config) -> Iterator[Finding]:
     tools = config.agent.tools
     needs = [
         (bool(config.mcp), "mcp", "mcp"),
-        ("web_fetch" in tools, "trafilatura", "web"),
-        ("web_search" in tools and not config.agent.searxng, "lxml", "web"),
+        ("web_fetch" in tools, "markdownify", "web"),
+        ("web_search" in tools and not config.agent.searxng, "bs4", "web"),
     ]
     for extra in sorted({extra for needed, module, extra in needs if needed and not find_spec(module)}):
         yield Finding("fail", extra, f"agent.toml needs this extra. In harness's checkout: pip install '.[{extra}]'")

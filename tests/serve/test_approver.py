@@ -86,7 +86,7 @@ def test_modules_and_programs_are_not_looked_up_in_the_workspace(repo, tmp_path,
     script(repo / "bin/helper", "#!/bin/sh\n")
     monkeypatch.setenv("PYTHONPATH", str(repo))
     monkeypatch.setenv("PATH", str(repo / "bin"), prepend=":")
-    assert ask(f"{sys.executable} -m approve").scope == "no"
+    assert ask(f"'{sys.executable}' -m approve").scope == "no"
     assert ask(script(tmp_path / "approve", "#!/bin/sh\nhelper")).scope == "no"
 
 
