@@ -9,6 +9,8 @@ from fnmatch import fnmatchcase
 from harness.config.schema import Rule
 from harness.effects import Decision
 
+_LITERAL_WORD = re.compile(r"(?<![^ /.:])[^ /.:*?\[\]\\]+(?![^ /.:])")
+
 
 class RuleSet:
     """Files each rule under its rarest literal word, which any rule that it covers must hold too."""
@@ -53,6 +55,8 @@ class RuleSet:
 
 
 def covers(general: Rule, specific: Rule) -> bool:
+    if general.meaning == specific.meaning:
+        return True
     # What may not be read may not be edited.
     reaches_edits = (general.tool, general.decision, specific.tool) == ("Read", Decision.DENY, "Edit")
     if not (reaches_edits or wildcard_covers(general.tool, specific.tool)):
@@ -86,7 +90,7 @@ def command_of(pattern: str) -> tuple[str, bool]:
 
 
 def _words(rule: Rule) -> list[str]:
-    return [word for word in re.split(r"[ /.:]", rule.pattern or "") if word and not re.search(r"[*?\[\]\\]", word)]
+    return _LITERAL_WORD.findall(rule.pattern or "")
 
 
 def _command_forms(pattern: str) -> list[str]:

@@ -74,7 +74,7 @@ def _overruled(rule: Rule, rules: RuleSet, built_ins: BuiltIns) -> str | None:
     if rule.negated:
         other = rules.cancelling(rule)
         cure = "Put it after that rule, and write a folder there as name/*"
-        return other and f"{other.text} ({other.source}) overrides it. {cure}"
+        return f"{other.text} ({other.source}) overrides it. {cure}" if other else None
     for stricter in rules.covering(rule):
         if stricter.decision > rule.decision:
             return f"the {stricter.decision} rule {stricter.text} ({stricter.source}) beats it. Narrow or remove one"

@@ -93,7 +93,7 @@ def _judge(call: Call, workspace: Workspace, config: Config) -> Verdict | None:
     if verdict.decision is Decision.ALLOW:
         return None if tool == "task" else verdict
     insisting = next(filter(_must_ask, verdict.parts), None)
-    return insisting and Verdict(Decision.ASK, insisting.reason, insisting.rule, insisting.source)
+    return Verdict(Decision.ASK, insisting.reason, insisting.rule, insisting.source) if insisting else None
 
 
 def _must_ask(part: Part) -> bool:

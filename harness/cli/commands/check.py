@@ -93,7 +93,9 @@ def _describe(verdict: Verdict) -> str:
     from harness.policy.judge import grounds
 
     lines = [f"{verdict.decision}: {grounds(verdict)}"]
-    parts = dict.fromkeys((part.decision, part.text, grounds(part)) for part in verdict.parts)
+    stopped = {part.text for part in verdict.parts if part.decision is not Decision.ALLOW}
+    telling = (part for part in verdict.parts if part.decision is not Decision.ALLOW or part.text not in stopped)
+    parts = dict.fromkeys((part.decision, part.text, grounds(part)) for part in telling)
     for decision, text, why in parts if len(parts) > 1 else ():
         shown = text.replace("\n", "\\n")
         lines += [f"  {decision!s:<5}  {shown[:_SHOWN]}{'...' * (len(shown) > _SHOWN)}", f"         {why}"]
