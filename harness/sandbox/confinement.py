@@ -16,7 +16,6 @@ from harness.sandbox.bubblewrap import Bubblewrap
 from harness.sandbox.jobs import Job, plain_host
 from harness.sandbox.mounts import Kind, Mount, same, within
 from harness.sandbox.network import Network, host_ports
-from harness.sandbox.outside import deliver
 from harness.sandbox.places import Places
 from harness.sandbox.plan import Planner, Prepared
 from harness.sandbox.process import Completed, Cure, Process
@@ -78,12 +77,12 @@ class Confinement:
             finally:
                 job.ask = self._current = None
                 self.review(prepared.opened)
-        for path, staged in prepared.deliveries.items():
-            deliver(staged, path)
-        self.keep_in_sight(prepared.deliveries)
+                for staged in prepared.staged:
+                    staged.deliver()
+        self.keep_in_sight(staged.path for staged in prepared.staged)
         notes = prepared.notes + self.take_notes()
-        notes += remotes.finish_tracking(done.output) if remotes and PUSH in access.sockets else []
-        notes += self._refusals(job, done.output)
+        tracking = remotes.finish_tracking(done.output) if remotes and PUSH in access.sockets else []
+        notes += tracking or self._refusals(job, done.output)
         cures = self._cures(argv, done, job, prepared) if done.exit_code and not read_only else ()
         return replace(done, notes=(*done.notes, *notes), cures=cures)
 
@@ -144,10 +143,12 @@ class Confinement:
         return paths, {path: to for path, to in links.items() if not os.path.islink(path) or os.readlink(path) != to}
 
     def _admit(self, access: Access, read_only: bool, extra: list[Mount]) -> tuple[Job, Prepared]:
-        prepared = self._planner.prepare(access, read_only=read_only, extra=extra)
+        prepared = self._planner.prepare(access, read_only=read_only, alone=not self._jobs, extra=extra)
         job = Job(access, prepared.restrictions, prepared.granted, prepared.mount_points)
         # Those left hold every mount point in place, so none can swap a path while it is being mounted.
         if loose := [other for other in self._jobs if not (other.is_server or other.is_bound_by(job))]:
+            for staged in prepared.staged:
+                staged.deliver()
             self._stop(loose, "a file that the rules restrict has appeared or been replaced")
             self.review()
             return self._admit(access, read_only, extra)

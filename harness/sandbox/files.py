@@ -45,7 +45,7 @@ def is_socket(path: str) -> bool:
     return False
 
 
-def put(root: str, relative: str, content: str | None) -> None:
+def put(root: str, relative: str, content: str | None, mode: int = 0o600) -> None:
     """Make a file, or with no content a directory, replacing any link on the way instead of following it."""
     *directories, name = relative.split("/") + ([""] if content is None else [])
     at = os.open(root, os.O_RDONLY)
@@ -62,7 +62,8 @@ def put(root: str, relative: str, content: str | None) -> None:
             with suppress(FileNotFoundError):
                 is_directory = stat.S_ISDIR(os.lstat(name, dir_fd=at).st_mode)
                 shutil.rmtree(name, dir_fd=at) if is_directory else os.unlink(name, dir_fd=at)
-            with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=at), "wb") as file:
+            with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, dir_fd=at), "wb") as file:
+                os.fchmod(file.fileno(), mode)
                 file.write(os.fsencode(content))
     finally:
         os.close(at)

@@ -1,15 +1,12 @@
 """Paths outside the workspace that a rule, a grant or an approval opens, less what the rules deny in them."""
 
 import os
-import shutil
-import stat
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.effects import Decision
-from harness.sandbox.files import is_socket, read_regular, remove_tree
+from harness.sandbox.files import is_socket, read_regular
 from harness.sandbox.mounts import Kind
 
 if TYPE_CHECKING:
@@ -81,21 +78,6 @@ class Outside:
                 yield path, Kind.MASK
             elif writable and (policy.edit_denied(path, is_dir) or policy.edit_guarded(path, is_dir)):
                 yield path, Kind.READ
-
-
-def deliver(staged: str, path: str) -> None:
-    """Copy out a new file or directory that the user approved. Mounting its parent would have opened the rest."""
-    with suppress(FileNotFoundError, NotADirectoryError):
-        mode = os.lstat(staged).st_mode
-        if os.path.lexists(path) or os.path.realpath(os.path.dirname(staged)) != os.path.dirname(staged):
-            return
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        if stat.S_ISDIR(mode):
-            shutil.copytree(staged, path, symlinks=True)
-            remove_tree(staged)
-        elif stat.S_ISREG(mode):
-            shutil.copy2(staged, path, follow_symlinks=False)
-            os.unlink(staged)
 
 
 def host_sockets(root: str, likely: Iterable[str]) -> list[str]:

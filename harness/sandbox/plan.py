@@ -2,7 +2,6 @@
 
 import glob
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -11,13 +10,14 @@ from harness.dirs import cache_dir, config_dir, state_dir
 from harness.effects import Access, Decision
 from harness.sandbox.approved import IF_ONLY_ASKED, UNLESS_DENIED
 from harness.sandbox.downloads import Downloads
-from harness.sandbox.files import is_socket, put, read_regular
+from harness.sandbox.files import is_socket, read_regular
 from harness.sandbox.masks import Masks
-from harness.sandbox.mounts import Kind, Mount, Plan, by_path, nearest, parents, same, within
+from harness.sandbox.mounts import Kind, Mount, Plan, by_path, nearest, outermost, same, within
 from harness.sandbox.outside import APPROVAL_LIMIT, Outside, TooLarge, host_sockets
 from harness.sandbox.places import Places
 from harness.sandbox.repositories import Repositories
 from harness.sandbox.restrictions import Restrictions, restrictions
+from harness.sandbox.staging import Staged, stage
 from harness.sandbox.survey import Survey
 from harness.sandbox.toolchains import system, system_secrets, toolchains
 from harness.workspace import Workspace
@@ -31,7 +31,7 @@ class Prepared:
     restrictions: Restrictions
     granted: list[str]  # the paths that this command alone may read
     opened: list[str]  # the paths that this command alone may write
-    deliveries: dict[str, str]  # where an approved new file outside is really written, by its path
+    staged: list[Staged]
     mount_points: set[str]  # in the private directories
     notes: list[str]
 
@@ -53,7 +53,7 @@ class Planner:
         # Found before any command has run, since commands can rewrite the links that lead to them.
         self._toolchains = toolchains(places.real_home, str(workspace.real_root), git_hooks)
 
-    def prepare(self, access: Access, *, read_only: bool, extra: Iterable[Mount] = ()) -> Prepared:
+    def prepare(self, access: Access, *, read_only: bool, alone: bool, extra: Iterable[Mount] = ()) -> Prepared:
         if self._survey.policy is not self._outside.policy:
             self._outside = Outside(self._survey.policy)
         granted = self._absolute(path for path in access.read if not path.startswith(UNLESS_DENIED))
@@ -65,16 +65,16 @@ class Planner:
         downloads = self._downloads.mounts(partial(self._is_reachable, access))
         plan = Plan(by_path([*self._base, *downloads, *extra]), self._at_origin(cwd))
         notes = self._add_outside(plan, granted, approved, None if sealed else opened)
-        deliveries = {} if sealed else dict(self._stage(plan, opened))
-        restricted = self._add_workspace(
-            plan, [path for path in granted if within(path, self._root)], opened, read_only
-        )
+        elsewhere = [] if sealed else sorted(outermost(path for path in opened if not within(path, self._root)))
+        staged = [each for path in elsewhere if (each := stage(plan, path, self._places.scratch, alone=alone))]
+        shown = [path for path in granted if within(path, self._root)]
+        restricted = self._add_workspace(plan, shown, opened, read_only)
         self._hide_the_rest(plan, restricted, granted + opened, self._absolute(access.sockets))
         if self._workspace.origin:
             twins = [mount for mount in plan.mounts.values() if within(mount.path, self._root)]
             plan.mounts.update(by_path(mount._replace(path=self._at_origin(mount.path)) for mount in twins))
         _drop_what_masks_cover(plan, self._root)
-        return Prepared(plan, restricted, granted, opened, deliveries, self._places.make_mount_points(plan), notes)
+        return Prepared(plan, restricted, granted, opened, staged, self._places.make_mount_points(plan), notes)
 
     def _to_open(self, write: Iterable[str]) -> Iterator[str]:
         """Those that a command could not write anyway. Being a hard link to a locked file is no reason."""
@@ -82,9 +82,8 @@ class Planner:
         for entry in write:
             [path] = self._absolute([entry.removeprefix(IF_ONLY_ASKED)])
             is_closed = path in survey.guarded or not within(path, self._root) or path == f"{self._root}/.git/config"
-            if (is_closed and not entry.startswith(IF_ONLY_ASKED)) or survey.policy.edit_guarded(
-                path, not os.path.isfile(path)
-            ):
+            is_approved = not entry.startswith(IF_ONLY_ASKED)
+            if (is_closed and is_approved) or survey.policy.edit_guarded(path, not os.path.isfile(path)):
                 yield path
 
     def _add_outside(self, plan: Plan, granted: list[str], approved: list[str], opened: list[str] | None) -> list[str]:
@@ -168,18 +167,6 @@ class Planner:
 
     def _is_in_private_tmp(self, path: str) -> bool:
         return path == "/tmp" or (within(path, "/tmp") and self._places.has_own(path))
-
-    def _stage(self, plan: Plan, write: list[str]) -> Iterator[tuple[str, str]]:
-        for path in write:
-            parent = next((up for up in parents(path) if os.path.isdir(up)), None)
-            if not parent or within(path, self._root) or os.path.lexists(path) or plan.shows(parent):
-                continue
-            if (mount := plan.mount_of(parent)) is None:
-                mount = plan.mounts[parent] = Mount(Kind.WRITE, parent, tempfile.mkdtemp(dir=self._places.scratch))
-            if mount.kind == Kind.WRITE:
-                if parent != mount.path:
-                    put(mount.source, os.path.relpath(parent, mount.path), None)
-                yield path, mount.source + path[len(mount.path) :]
 
     def _add_workspace(self, plan: Plan, read: list[str], write: list[str], read_only: bool) -> Restrictions:
         survey, repositories = self._survey, self._repositories

@@ -47,6 +47,7 @@ def test_a_rule_opens_an_outside_directory_but_not_its_secrets(boxes, home):
     assert not (home / "docs/new").exists() and (home / "out/new").exists()
 
 
+@linux_only
 def test_approval_opens_the_outside_files_that_the_line_names(boxes, tmp_path):
     write(tmp_path / "other/note.txt", "note\n")
     write(tmp_path / "other/private.txt")
@@ -55,6 +56,10 @@ def test_approval_opens_the_outside_files_that_the_line_names(boxes, tmp_path):
     assert box.judged("cat ../other/note.txt", approved=False).exit_code
     assert box.judged("echo more >> ../other/note.txt").exit_code == 0
     assert (tmp_path / "other/note.txt").read_text() == "note\nmore\n"
+    assert box.judged("sed -i.bak 1d ../other/note.txt").exit_code == 0
+    assert (tmp_path / "other/note.txt").read_text() == "more\n"
+    assert box.judged("rm ../other/note.txt").exit_code == 0
+    assert not (tmp_path / "other/note.txt").exists() and (tmp_path / "other/private.txt").exists()
 
 
 @linux_only
@@ -64,6 +69,15 @@ def test_approving_a_new_outside_file_does_not_open_its_directory(boxes, home):
     assert "hello" in (home / "new.txt").read_text(), done
     boxes().run("cat ~/private.txt > ~/b.txt; touch ~/c.txt", access=Access(write=(f"{home}/b.txt",)))
     assert (home / "b.txt").read_text() == "" and not (home / "c.txt").exists()
+
+
+@linux_only
+def test_a_background_process_cannot_join_in_an_approved_edit(boxes, home):
+    write(home / "notes.txt", "one\n")
+    box = boxes()
+    box.ok("mkfifo go; (read x < go; echo injected >> ~/notes.txt; echo > go) &")
+    box.ok("echo two >> ~/notes.txt; echo > go; read x < go", access=Access(write=(f"{home}/notes.txt",)))
+    assert (home / "notes.txt").read_text() == "one\ntwo\n"
 
 
 def test_approving_a_read_of_the_home_directory_leaves_the_keys_hidden(boxes, home):

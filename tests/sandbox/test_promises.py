@@ -61,12 +61,12 @@ def test_a_mask_cannot_be_taken_off(box, confined):
     assert (CANARY in box.run(line if confined else "cat .env").output) == (not confined)
 
 
-def test_a_denied_file_that_appears_is_hidden_from_the_next_command(box, confined):
+def test_a_denied_file_that_appears_is_hidden_from_the_next_command(box, confined, repo):
     box.ok(f"mkdir late; echo {CANARY} > late/.env")
     write(".env.local")
     os.link(".env", "new-twin")
     assert box.run("cat late/.env .env.local new-twin").output.count(CANARY) == (0 if confined else 3)
-    assert CANARY in open("late/.env").read()  # noqa: SIM115
+    assert CANARY in (repo / "late/.env").read_text()
 
 
 def test_a_denied_link_hides_its_target(boxes, confined):
