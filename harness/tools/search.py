@@ -45,8 +45,8 @@ def find_files(folder: Target, context: ToolContext, *options: str) -> list[str]
 
 
 def within(folder: Target, relative: str, context: ToolContext) -> Target:
-    path = os.path.join(folder.path, relative)
-    return Target(context.workspace.display(path), path, os.path.join(folder.source, relative))
+    name = context.workspace.display(os.path.join(context.workspace.cwd, folder.name, relative))
+    return Target(name, os.path.join(folder.path, relative), os.path.join(folder.source, relative))
 
 
 def shallow_first(paths: list[str]) -> list[str]:
@@ -96,7 +96,7 @@ def missing(target: Target, context: ToolContext) -> ToolError:
     from difflib import get_close_matches
 
     root = str(context.workspace.root)
-    folder = Target(".", root, root)
+    folder = Target(root, root, root)
     try:
         paths = find_files(folder, context, "--files")
     except HarnessError:

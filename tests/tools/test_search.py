@@ -90,6 +90,13 @@ def test_only_readable_or_approved_files_are_shown(start, repo, tmp_path):
     assert tools.glob(pattern="*.txt").text == "open.txt\nhr/pay.txt"
 
 
+def test_the_private_tmp_goes_by_the_name_that_commands_know(start):
+    tools = start(mode="auto")
+    assert tools.bash(command="mkdir /tmp/notes && echo needle > /tmp/notes/a.txt").ok
+    assert tools.grep(pattern="needle", path="/tmp/notes").text == "/tmp/notes/a.txt:1:needle"
+    assert tools.glob(pattern="/tmp/notes/*").text == "/tmp/notes/a.txt"
+
+
 def test_a_glob_outside_the_workspace_asks(tools, home):
     assert tools.glob(pattern="~/*").refused
     assert tools.glob(pattern="../*").refused
