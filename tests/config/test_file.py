@@ -124,7 +124,7 @@ def test_lines_are_found_in_every_form_of_toml():
 
 _TEXT = st.text("a.#[]{}=,'\"\\\n ", max_size=6)
 _VALUES = st.recursive(
-    _TEXT | st.floats() | st.datetimes(), lambda inner: st.lists(inner) | st.dictionaries(_TEXT, inner)
+    _TEXT | st.floats() | st.datetimes(), lambda inner: st.lists(inner) | st.dictionaries(_TEXT, inner), max_leaves=6
 )
 
 

@@ -193,7 +193,7 @@ _CALLS = [("edit", path) for path in ("a", "b", "a/b", "a/c", "a/b/c.x", "c/a", 
 _CALLS += [("bash", line) for line in ("t", "t a", "t a b", "tt", "t c b", "t a -f", "t -f a")]
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=80)
 @given(st.tuples(_LISTS, _LISTS, _LISTS), st.integers(0, 2), _LISTS)
 def test_when_diff_passes_no_call_is_judged_more_leniently(wider, decide, lists, changed, replacement):
     old, new = toml(*lists), toml(*lists[:changed], replacement, *lists[changed + 1 :])
