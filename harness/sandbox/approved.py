@@ -28,10 +28,11 @@ def access_for(verdict: Verdict, workspace: Workspace, approved: bool) -> Access
         match part.effect:
             case Run(argv=argv, cwd=cwd):
                 needs = _git_needs(argv)
-                access |= Access(sockets=(*needs, APPROVED) if was_asked and needs not in ((), (SIGN,)) else needs)
-                for word in argv if was_asked else ():  # such as the script in `python ../tools/x.py`
-                    if word.startswith(("/", "../")) and os.path.isfile(path := os.path.join(cwd, word)):
-                        access |= _reading(path, workspace)
+                is_named = PUSH in needs and part.decision == Decision.ALLOW and " push" in (part.rule or "")
+                is_approved = (was_asked or is_named) and needs not in ((), (SIGN,))
+                access |= Access(sockets=(*needs, APPROVED) if is_approved else needs)
+                if was_asked and "/" in argv[0] and os.path.isfile(program := os.path.join(cwd, argv[0])):
+                    access |= _reading(program, workspace)
             case Read(path=path) if was_asked:
                 access |= _reading(path, workspace)
             case Edit(path=path) if was_asked:

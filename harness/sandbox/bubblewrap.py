@@ -19,6 +19,7 @@ from harness.sandbox import seccomp
 from harness.sandbox.backend import Launch, Unavailable
 from harness.sandbox.mounts import Kind, Mount, Plan
 from harness.sandbox.procfs import LABEL, Processes
+from harness.sandbox.toolchains import SYSTEM_PATH
 from harness.sandbox.watchdog import THREAD_LIMIT, Watchdog
 
 _NAMESPACES = ("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc")
@@ -32,7 +33,9 @@ _LONGEST_VARIABLE = 30_000  # characters; the kernel takes 128 KiB
 
 class Bubblewrap:
     def __init__(self, root: Path | None, scratch: str) -> None:
-        self._bwrap, nsenter, self.bash = (_require(name, root) for name in ("bwrap", "nsenter", "bash"))
+        self._bwrap, nsenter = _require("bwrap", root), _require("nsenter", root)
+        # The system's, since any other may lie where a plan does not show it.
+        self.bash = os.path.realpath("/bin/bash" if os.path.exists("/bin/bash") else _require("bash", root))
         self._keeper, self._pid = _start_keeper(self._bwrap, self.bash)
         self._enter = [nsenter, "-t", str(self._pid), "-U", "-m", "-n", "-p", "-i", "--preserve-credentials"]
         self._filter = f"{scratch}/seccomp"
@@ -143,7 +146,9 @@ class Bubblewrap:
 
 
 def _require(name: str, root: Path | None) -> str:
-    if path := find_program(name, root) or next(filter(os.path.exists, (f"/usr/bin/{name}", f"/bin/{name}")), None):
+    if path := find_program(name, root):
+        return path
+    if name != "bwrap" and os.path.exists(path := f"/usr/bin/{name}"):
         return path
     raise Unavailable(f"{name} is not installed")
 
@@ -155,7 +160,7 @@ def _start_keeper(bwrap: str, bash: str) -> tuple["subprocess.Popen[bytes]", int
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        env={"PATH": f"{os.path.dirname(bash)}:{os.defpath}"},
+        env={"PATH": SYSTEM_PATH},
         cwd="/",
         start_new_session=True,
     )

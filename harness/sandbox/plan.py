@@ -171,7 +171,10 @@ class Planner:
     def _add_workspace(self, plan: Plan, read: list[str], write: list[str], read_only: bool) -> Restrictions:
         survey, repositories = self._survey, self._repositories
         git_parts = set(repositories.protected())
-        key = survey.version, git_parts, read, write
+        targets = [
+            (os.path.realpath(link), os.path.exists(link)) for link in (self._cached[1].links if self._cached else ())
+        ]
+        key = survey.version, git_parts, read, write, targets
         if not self._cached or self._cached[0] != key:
             self._cached = key, restrictions(survey, git_parts, read, write)
         restricted = self._cached[1]

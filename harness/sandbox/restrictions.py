@@ -29,7 +29,7 @@ def restrictions(
     opened = {path for path in survey.guarded if survey.is_opened(path, write)} | set(write)
     hidden = survey.hidden - shown
     locked = (survey.frozen | survey.guarded | shown | set(git_parts)) - opened
-    links = {path: os.readlink(path) for path in locked if _is_link(survey, path)}
+    links = {path: os.readlink(path) for path in locked | hidden if _is_link(survey, path)}
     hidden, locked = _all_names(survey, hidden) - _all_names(survey, shown), _all_names(survey, locked)
 
     policy = survey.policy

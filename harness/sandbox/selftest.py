@@ -10,7 +10,7 @@ from harness.sandbox.backend import Backend, Unavailable
 from harness.sandbox.files import read_regular
 from harness.sandbox.mounts import Kind, Mount, Plan, by_path, same
 from harness.sandbox.process import Process
-from harness.sandbox.toolchains import system
+from harness.sandbox.toolchains import SYSTEM_PATH, system
 
 _SCRIPT = """exec 2>/dev/null
 read -r line <plain && [ "$line" = canary ] && echo >new || echo "an allowed file was out of reach"
@@ -31,7 +31,6 @@ _CONTAINER = """This container does not allow namespaces of its own. It needs no
 
 With Podman, --security-opt unmask=ALL is enough.
 """  # noqa: E501
-_PATH = f"{os.defpath}:/run/current-system/sw/bin"
 _SWITCHES = {"kernel.unprivileged_userns_clone": 1, "user.max_user_namespaces": 15000}
 
 
@@ -45,7 +44,7 @@ def check(backend: Backend, scratch: str) -> None:
         mounts = [same(Kind.WRITE, f"{top}/open"), same(Kind.READ, f"{top}/open/locked")]
         mounts += [Mount(Kind.MASK, f"{top}/open/masked", f"{top}/mask"), *system()]
         argv = ["bash", "-c", _SCRIPT, "bash", top, str(server.getsockname()[1])]
-        launch = backend.launch(Plan(by_path(mounts), f"{top}/open"), argv, {"PATH": _PATH}, "self-test")
+        launch = backend.launch(Plan(by_path(mounts), f"{top}/open"), argv, {"PATH": SYSTEM_PATH}, "self-test")
         try:
             said = Process().run(launch.argv, "/", launch.env, timeout=20).output.strip()
         finally:

@@ -156,7 +156,7 @@ class Survey:
     ) -> set[str]:
         """`containers` are the directories of the changed files, and whatever may be a link to a directory."""
         whole = {path.removesuffix(f"/{ANY_NAME}") for path in among([f"{path}/{ANY_NAME}" for path in containers])}
-        links = {path for path in map(self._absolute, whole) if os.path.islink(path) and os.path.isdir(path)}
+        links = {path for path in map(self._absolute, whole) if os.path.islink(path) and not os.path.isfile(path)}
         # One match can stand for the thousands of files in a directory, unless a rule makes exceptions.
         if whole and not any(rule.negated and rule.file != _BUILT_IN for rule in self.policy.rules):
             covered = {path for path in changed if path.rpartition("/")[0] in whole}

@@ -125,9 +125,9 @@ def test_yolo_edits_what_would_have_asked(boxes):
 
 
 def test_an_approved_script_outside_can_be_run(boxes, tmp_path):
-    write(tmp_path / "tools/x.sh", "echo ran")
+    write(tmp_path / "tools/x.sh", "echo ran").chmod(0o755)
     box = boxes()
-    assert [box.judged("sh ../tools/x.sh").output for _ in range(2)] == ["ran\n"] * 2
+    assert [box.judged(line).output for line in ("sh ../tools/x.sh", "../tools/x.sh")] == ["ran\n"] * 2
 
 
 def test_approval_opens_a_guarded_file_for_that_call(boxes, repo):

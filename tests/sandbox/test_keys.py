@@ -48,6 +48,10 @@ def test_an_approved_push_works_and_sets_its_upstream(boxes, remote):
     assert box.judged("git pull").output == "Already up to date.\n"
 
 
+def test_a_rule_that_names_the_push_stands_for_approval(boxes, remote):
+    assert boxes(allow=["Bash(git push:*)"]).judged("git push origin main", approved=False).exit_code == 0
+
+
 def test_a_push_that_was_not_approved_goes_nowhere(boxes, remote):
     box = boxes()
     assert box.judged("git push origin main", approved=False).exit_code and box.run("git push origin main").exit_code

@@ -74,8 +74,12 @@ def test_a_denied_link_hides_its_target(boxes, confined):
     write("vault/token")
     os.symlink("config/local", ".env")
     os.symlink("vault", "secrets")
-    output = boxes(confined, **RULES).run("cat config/local vault/token").output
-    assert output.count(CANARY) == (0 if confined else 2)
+    os.symlink("later", ".env.local")
+    box = boxes(confined, **RULES)
+    box.run("rm .env secrets")
+    box.run("true")
+    write("later")
+    assert box.run("cat config/local vault/token later").output.count(CANARY) == (0 if confined else 3)
 
 
 def test_a_background_process_does_not_keep_its_older_view(box, confined):

@@ -19,6 +19,12 @@ def test_the_sandbox_works_here():
     assert probe() == ""
 
 
+def test_it_works_when_the_path_leads_to_bash_through_a_link(monkeypatch, tmp_path):
+    (tmp_path / "bash").symlink_to(shutil.which("bash"))
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    assert probe() == ""
+
+
 @linux_only
 def test_a_sandbox_that_confines_nothing_is_not_believed(monkeypatch, tmp_path):
     # Real namespaces, but no mounts.
