@@ -148,8 +148,8 @@ class Bubblewrap:
 def _require(name: str, root: Path | None) -> str:
     if path := find_program(name, root):
         return path
-    if name != "bwrap" and os.path.exists(path := f"/usr/bin/{name}"):
-        return path
+    if name != "bwrap" and os.path.exists(f"/usr/bin/{name}"):
+        return f"/usr/bin/{name}"
     raise Unavailable(f"{name} is not installed")
 
 
