@@ -2,7 +2,9 @@ import json
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
+from textwrap import fill
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -40,7 +42,12 @@ def show(
         settings = {"mode": merged.agent.mode, "sandbox": asdict(merged.sandbox), "withheld": merged.withheld}
         print(json.dumps({**settings, "rules": listed}))
         return
-    _print(f"{rule.decision!s:<5}  {rule.text:<44}  {rule.source}" for rule in rules)
+    # Hundreds of built-in rules, a line each, would bury the user's own.
+    for decision, group in groupby((rule for rule in rules if rule.file == "built-in"), lambda rule: rule.decision):
+        texts = ", ".join(rule.text.replace(" ", "\0") for rule in group)
+        print(fill(f"built-in {decision}: {texts}", subsequent_indent="  ", break_on_hyphens=False).replace("\0", " "))
+    print()
+    _print(f"{rule.decision!s:<5}  {rule.text:<44}  {rule.source}" for rule in rules if rule.file != "built-in")
     _print(f"grant  {granted(grant)}" for grant in merged.sandbox.grant)
     _print(f"Not trusted to {words}" for words in merged.withheld)
     print(f"\nMode: {merged.agent.mode}. Sandbox: {'on' if merged.sandbox.enabled else 'off'}.")
