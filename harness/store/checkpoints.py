@@ -2,17 +2,19 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from harness.dirs import private
+from harness.effects import Effect
 from harness.store import limits
 from harness.store.baseline import Stopped
 from harness.store.history import Changes, History, State, Task, history_directory
 from harness.store.ignored import DEPENDENCIES, ancestors, in_cache, is_gits
 from harness.store.recorder import Recorder
 from harness.store.report import CHANGED_SINCE, Report, report_of
+from harness.store.scope import named_edits
 from harness.store.spelling import listed_spelling
 from harness.tree import Tree
 from harness.workspace import Workspace
@@ -42,16 +44,23 @@ class Checkpoints:
         self._label, self._task = (session_id, prompt), 0
 
     @contextmanager
-    def recording(self, paths: Iterable[str] | None = None) -> Iterator[list[str]]:
-        """Around a call that may change `paths`, or anything. On exit, the list holds the files that it changed."""
+    def recording(self, paths: Iterable[str] | None = None, effects: Sequence[Effect] = ()) -> Iterator[list[str]]:
+        """Around a file tool's change to `paths`, or a command with these `effects`, or anything else.
+
+        On exit, the list holds the files that the call changed.
+        """
         if not self._history.is_open(self._task):
             self._task = self._history.add_task(*self._label)
             self._history.prune()
         changed: list[str] = []
         mark = self._history.last_change()
-        recorder, task = self._recorder, self._task
+        if paths is not None:
+            call = self._recorder.recording_only(self._task, self._inside(paths))
+        else:
+            named = named_edits(effects)
+            call = self._recorder.recording(self._task, None if named is None else self._inside(named))
         try:
-            with recorder.recording(task) if paths is None else recorder.recording_only(task, self._inside(paths)):
+            with call:
                 yield changed
         finally:
             changed += filter(_is_work, self._history.files_changed_since(mark, self._task))

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -31,8 +31,8 @@ class Recorder:
         self._own = own_directories(tree.root)
         self._lock = threading.RLock()
 
-    def catch_up(self, task: int | None = None) -> None:
-        """Takes in every change. They are `task`'s, if that is given."""
+    def catch_up(self, task: int | None = None, only: Container[str] | None = None) -> None:
+        """Takes in every change. If `task` is given they are its own: all, or `only` those to some paths."""
         with self._lock:
             started = time.time_ns()
             for prefix, cursor in (self._cursors or self._start()).items():
@@ -41,20 +41,24 @@ class Recorder:
                     changes = {prefix + path for path in changes if not f"{prefix}{path}/".startswith(self._own)}
                 self._pending |= changes
             if self._pending or not self._complete:
-                owner: Owner = (lambda path: task) if task else self._unfinished_call()
+                others = self._unfinished_call(other_than=task)
+
+                def owner(path: str) -> int | None:
+                    return task if task and (only is None or path in only) else others(path)
+
                 self.baseline.update(self._pending, owner, complete=not self._complete, by_agent=bool(task))
                 self._database.query("UPDATE tasks SET running_until = NULL WHERE running_until < ?", started)
             self._pending, self._complete = set(), True
 
     @contextmanager
-    def recording(self, task: int) -> Iterator[None]:
-        """Whatever changes inside is `task`'s."""
+    def recording(self, task: int, only: Container[str] | None = None) -> Iterator[None]:
+        """Whatever changes inside is `task`'s, or `only` some paths."""
         self.catch_up()
         try:
             with self._heartbeat(task):
                 yield
         finally:
-            self.catch_up(task)
+            self.catch_up(task, only)
             self._database.query("UPDATE tasks SET running_until = NULL WHERE id = ?", task)
 
     @contextmanager
@@ -117,10 +121,10 @@ class Recorder:
             self._cursors[f"{found[1]}/"] = self._git_tree.cursor(everything=True)
         return self._cursors
 
-    def _unfinished_call(self) -> Owner:
+    def _unfinished_call(self, other_than: int | None = None) -> Owner:
         """Blames a call that is running in another process, or was cut short, for what changed in its time."""
-        sql = "SELECT id, running_since, running_until FROM tasks WHERE running_until ORDER BY id DESC"
-        calls = self._database.query(sql)
+        sql = "SELECT id, running_since, running_until FROM tasks WHERE running_until AND id IS NOT ? ORDER BY id DESC"
+        calls = self._database.query(sql, other_than)
 
         def owner(path: str) -> int | None:
             for task, since, until in calls:

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from harness import tree as tree_module
+from harness.policy.calls import effects_of
 from harness.store.checkpoints import Checkpoints
 from harness.tree import Tree
 from harness.workspace import Workspace
@@ -50,9 +51,12 @@ class Agent:
         self.checkpoints.begin_task(session, prompt)
         return [path for script in scripts for path in self.call(script)]
 
-    def call(self, script, paths=None):
-        with self.checkpoints.recording(paths) as changed:
+    def call(self, script, paths=None, meanwhile=""):
+        effects = effects_of("bash", script, Workspace(self.root, self.root))
+        with self.checkpoints.recording(paths, effects) as changed:
             sh(script, self.root)
+            if meanwhile:
+                sh(meanwhile, self.root)
         return changed
 
     def close(self):

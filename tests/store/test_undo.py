@@ -260,3 +260,40 @@ def test_the_command_asks_first_and_says_what_it_did(agent, cli):
     assert done.stdout.startswith("Undid: tidy up\n  restored app.py\n  removed  new\\x1b[2J\n")
     sh("echo mine >> app.py")
     assert cli("undo", "--redo", "--yes").returncode == 1
+
+
+def test_a_save_during_a_line_that_names_its_edits_is_the_users(agent):
+    agent.checkpoints.begin_task("session", "a task")
+    line = "mkdir -p a/b; echo x > a/b/c; sleep 0; sed -i s/hi/ho/ app.py"
+    assert agent.call(line, meanwhile="echo mine | tee -a README.md > notes") == ["a/b/c", "app.py"]
+    assert agent.undo().complete
+    assert sh("git status -s; test ! -e a") == "M README.md\n?? notes"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "echo x >> link",
+        "sed -i s/hi/ho/ link",
+        "sed -i --follow-symlinks s/hi/ho/ link",
+        "sed -i 's/hi/ho/w copy' app.py",
+        "echo x >> hard",
+        "echo x > linked/new",
+        "echo x > linked/../new",
+        "cd linked; cd ..; echo x > new",
+        "cd missing || true; echo x > app.py",
+        "cd missing && echo x > f; echo x > app.py",
+        "mkdir new; mv app.py new",
+        "mv link moved; echo x > moved",
+        "touch d/e/app.py; cp d/e/* .",
+        "touch d/e/app.py; cd d/e; for f in *; do echo x > ../../$f; done",
+        "mkdir -p new/../other",
+        "echo x | tee {a,b}.txt",
+    ],
+)
+def test_a_line_is_undone_whole_however_it_reaches_a_file(agent, repo, line):
+    sh("mkdir -p d/e; touch d/e/f; ln -s app.py link; ln -s d/e linked; ln README.md hard")
+    before = snapshot(repo)
+    assert agent.task(line) or "mkdir" in line
+    agent.undo()
+    assert snapshot(repo) == before
