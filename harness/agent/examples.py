@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator
 from harness.agent.attachments import Page
 from harness.events import Json
 
+# A lost model copies an example, so the file that is deleted has a name that no project has.
 # The file that is shown, the task, the call and its result, the answer.
 _EXAMPLES: tuple[tuple[Page | None, str, Json | None, str, str], ...] = (
     (
@@ -17,17 +18,17 @@ _EXAMPLES: tuple[tuple[Page | None, str, Json | None, str, str], ...] = (
     (None, "What is the tax, and where is it set?", None, "", "The tax is 7, set in shop.py."),
     (
         None,
-        "Create a.txt with the text Good day",
-        {"name": "write", "arguments": {"path": "a.txt", "content": "Good day\n"}},
-        "Created a.txt",
-        "Created a.txt.",
+        "Create zq.txt with the text Good day",
+        {"name": "write", "arguments": {"path": "zq.txt", "content": "Good day\n"}},
+        "Created zq.txt",
+        "Created zq.txt.",
     ),
     (
         None,
-        "Delete a.txt",
-        {"name": "bash", "arguments": {"command": "rm a.txt"}},
+        "Delete zq.txt",
+        {"name": "bash", "arguments": {"command": "rm zq.txt"}},
         "[exit code 0]",
-        "Deleted a.txt.",
+        "Deleted zq.txt.",
     ),
 )
 

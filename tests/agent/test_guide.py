@@ -85,7 +85,7 @@ def test_a_file_shown_in_part_cannot_be_overwritten(run, repo):
         ("Set LIMIT to 2", "code.py", {"old": "LIMIT = 1", "new": "LIMIT = 2"}, CODE.replace("1", "2", 1)),
         ("Rename ten to uno", "code.py", {"old": "ten", "new": "uno", "all": True}, CODE.replace(" ten", " uno")),
         ("Remove Ada from names.txt", "names.txt", {"old": "Ada", "new": ""}, "Bo"),
-        ("Add Cy to names.txt", "names.txt", {"append": "Cy"}, "Ada\nBo\nCy"),
+        ("Fix ten", "code.py", {"old": "return n", "new": "return 1\n\ndef often(n):"}, CODE.replace("n n", "n 1", 1)),
     ],
 )
 def test_a_short_hand_edit_is_made_exact(run, small, repo, task, path, edit, result):
@@ -96,7 +96,9 @@ def test_a_short_hand_edit_is_made_exact(run, small, repo, task, path, edit, res
 
 def test_a_steered_edit_still_needs_approval_and_its_refusal_is_admitted(run, small, repo):
     end = run(
-        "Add Cy to names.txt", {"tool": "edit", "path": "names.txt", "append": "Cy"}, agent={"mode": Mode.DEFAULT}
+        "Change Bo to Cy in names.txt",
+        {"tool": "edit", "path": "names.txt", "old": "Bo", "new": "Cy"},
+        agent={"mode": Mode.DEFAULT},
     )
     assert (end.status, (repo / "names.txt").read_text()) == ("refused", "Ada\nBo")
     assert "Nothing was changed" in offered(small.requests[1])["answer"]["answer"]["pattern"]
@@ -110,8 +112,36 @@ def test_plan_mode_offers_no_change(run, small):
 def test_tests_must_be_run_before_they_are_reported_on(run, small, repo):
     (repo / "Makefile").write_text("test:\n\ttrue\n")
     run("Do the tests pass?")
-    assert list(offered(small.requests[0])) == ["bash"]
-    assert "make test" in shown(small)
+    assert offered(small.requests[0]) == {"bash": {"tool": {"const": "bash"}, "command": {"enum": ["make test"]}}}
+
+
+@pytest.mark.parametrize("content", ["Cy\n", "Ada\nBo\nCy"])
+def test_an_addition_goes_at_the_end_once(run, small, repo, content):
+    run("Add Cy to names.txt", {"tool": "write", "path": "names.txt", "append": True, "content": content})
+    assert "append" in offered(small.requests[0])["write"]
+    assert (repo / "names.txt").read_text() == "Ada\nBo\nCy"
+
+
+@pytest.mark.parametrize("task", ["Delete names.txt from the repo", "Get rid of names.txt", "Delete the names file"])
+def test_a_deletion_is_held_to_the_real_file(run, small, task):
+    run(task)
+    assert offered(small.requests[0])["bash"]["command"] == {"enum": ["rm names.txt"]}
+
+
+@pytest.mark.parametrize(
+    "task", ["Delete the last entry of names.txt", "In names.txt, drop Bo", "删除 names.txt 里的 Bo"]
+)
+def test_a_deletion_inside_a_file_is_offered_no_command(run, small, task):
+    run(task)
+    assert list(offered(small.requests[0])) == ["edit"]
+
+
+def test_a_second_value_is_due_after_the_first(run, small):
+    run(
+        "Set LIMIT to 2 and HARD_LIMIT to 3",
+        {"tool": "edit", "path": "code.py", "old": "LIMIT = 1", "new": "LIMIT = 2"},
+    )
+    assert [move["old"] for move in offered(small.requests[1]).values()] == [{"enum": ["HARD_LIMIT = 1"]}]
 
 
 def test_a_large_file_is_shown_where_it_matters(run, small, repo):

@@ -1,6 +1,7 @@
 """How a project's tests are run, which a small model cannot work out from a list of files."""
 
 import os
+import shlex
 import shutil
 
 from harness.agent.guide.survey import Survey, is_test
@@ -15,18 +16,24 @@ _RUNNERS = (
 
 
 def command_for_tests(survey: Survey) -> str:
+    """For the tests that the task names, or else for all. Empty if it is not known."""
+    named = [path for path in survey.named if is_test(path)]
     for name, pattern, command in _RUNNERS:
-        if name in survey.files and survey.matches(pattern, name):
+        if not named and name in survey.files and survey.matches(pattern, name):
             return command
     tests = [
-        path for path in survey.files if is_test(path) and path.endswith(".py") and "test" in os.path.basename(path)
+        path
+        for path in named or survey.files
+        if is_test(path) and path.endswith(".py") and "test" in os.path.basename(path)
     ]
     if not tests:
         return ""
-    folder = os.path.dirname(tests[0])
+    first, folder = shlex.quote(tests[0]), os.path.dirname(tests[0])
     if survey.matches("TestCase", tests[0]):
-        return "python3 -m unittest" + (f" discover -s {folder}" if folder else "")
+        return "python3 -m unittest" + (
+            f" {first}" if named else f" discover -s {shlex.quote(folder)}" if folder else ""
+        )
     beside_python = os.path.dirname(shutil.which("python3") or "")
     if shutil.which("pytest", path=beside_python) and survey.matches(r"^\s*def test", tests[0]):
-        return "python3 -m pytest -q"
-    return f"python3 {tests[0]}"
+        return "python3 -m pytest -q --tb=line" + (f" {first}" if named else "")
+    return f"python3 {first}"

@@ -1,6 +1,8 @@
 """The calls that a small model can be offered, as schemas that are held to the project's real paths and lines."""
 
-from collections.abc import Iterable
+import os
+import shlex
+from collections.abc import Iterable, Sequence
 
 from harness.agent.guide.source import Source, holds
 from harness.agent.guide.survey import Survey, is_test
@@ -17,8 +19,18 @@ class Moves:
     def __init__(self, gate: Gate, survey: Survey, sources: dict[str, Source]) -> None:
         self._gate, self._survey, self._sources = gate, survey, sources
 
-    def bash(self) -> list[Json]:
-        return self._call("bash", command=STRING)
+    def bash(self, commands: Iterable[str] = ()) -> list[Json]:
+        return self._call("bash", command=one_of(filter(None, commands)))
+
+    def removal(self, paths: Sequence[str]) -> list[Json]:
+        """Held to real files, or else the model guesses at a name, and may hit another file."""
+        groups = [*([path] for path in paths), paths] if paths else []
+        return self.bash(_line("rm", *group) for group in groups)
+
+    def move(self, path: str, target: str) -> list[Json]:
+        folder = os.path.dirname(target)
+        missing = not os.path.isdir(self._gate.workspace.absolute(folder))
+        return self.bash([f"{_line('mkdir -p', folder)} && " * missing + _line("mv", path, target)])
 
     def read(self, paths: Iterable[str]) -> list[Json]:
         return self._call("read", path=one_of(paths))
@@ -27,23 +39,34 @@ class Moves:
         return self._call("write", path=one_of(paths), content=STRING)
 
     def append(self) -> list[Json]:
-        plain = [each for each in self._editable() if each.whole and not each.path.endswith(".json")]
-        return [move for each in plain for move in self._edit(each, append=STRING)]
+        """In the form of a write, which the model knows from the examples. Steering makes it an edit."""
+        plain = [
+            each.path for each in self._editable() if each.whole and each.lines and not each.path.endswith(".json")
+        ]
+        return self._call("write", path=one_of(plain), append={"const": True}, content=STRING) if plain else []
 
     def rename(self, old: str) -> list[Json]:
         """Throughout each file that still holds it."""
         holders = [each for each in self._untouched(self._sources.values()) if holds("\n".join(each.lines), old)]
-        arguments = {"old": {"const": old}, "new": STRING, "all": {"const": True}}
+        arguments: dict[str, Json] = {"old": {"const": old}, "new": STRING, "all": {"const": True}}
         return [move for each in holders for move in self._edit(each, **arguments)]
 
-    def edits(self, narrow: bool = True) -> list[Json]:
+    def edits(self, narrow: bool = True, new: Json = STRING) -> list[Json]:
         narrow = narrow and bool(self.pointed())
         sources = self.pointed() if narrow else self._editable()
         return [
             move
             for each in self._untouched(sources) or sources
-            for move in self._edit(each, old=one_of(each.choices(narrow)), new=STRING)
+            for move in self._edit(each, old=one_of(each.choices(narrow)), new=new)
         ]
+
+    def other_values(self) -> list[Json]:
+        """For each setting that the task names by its exact name, and that is still as it was."""
+        pending = [(each, lines) for each in self._editable() if (lines := each.values_left())]
+        return [move for each, lines in pending for move in self._edit(each, old=one_of(lines), new=STRING)]
+
+    def lines(self) -> list[str]:
+        return [line for each in self._editable() for line in each.choices(narrow=False)]
 
     def looks(self) -> list[Json]:
         files = self._survey.files
@@ -75,3 +98,7 @@ class Moves:
 
     def _call(self, name: str, **arguments: Json) -> list[Json]:
         return [record({"tool": {"const": name}, **arguments})] if name in self._gate.tools else []
+
+
+def _line(program: str, *paths: str) -> str:
+    return f"{program} {shlex.join(f'./{path}' if path.startswith('-') else path for path in paths)}"

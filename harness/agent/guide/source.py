@@ -4,10 +4,10 @@ Such a model picks well among a few real lines, and badly among all. It garbles 
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 
-from harness.agent.guide.wording import Wording, Work
+from harness.agent.guide.wording import Topic, Wording, Work
 from harness.events import Json
 
 MOST_LINES = 40
@@ -16,6 +16,9 @@ _DEFINITION = (
     r"\b(?:def|fn|func|function|class|struct|const|let|var|static|define)\s+(?:mut\s+)?([\w$]+)"
     r"|^\s*(?:export\s+)?[\"']?([\w.-]+)[\"']?\s*(?:=(?!=)|:)"
 )
+_REST_AS_BEFORE = r"(?i)\n\s*(#|//) .*\b(rest of|remains?|unchanged)\b.*\s*\Z"
+_PARTICLES = {"to", "is", "get", "of"}
+_FUNCTION = r"\b(?:def|fn|func|function|class)\b.*[:{]\s*$"
 _SIGNATURE_WORDS = {"parameter", "parameters", "argument", "arguments", "default", "signature", "docstring", "comment"}
 
 
@@ -25,14 +28,16 @@ class Source:
     lines: list[str]
     whole: bool
     wording: Wording
+    _tried: set[str] = field(default_factory=set)
+    _written: set[str] = field(default_factory=set)
 
     def blocks(self) -> list[range]:
         """The definitions that the task names, each with its body."""
-        terms = {term.lower() for term in self.wording.terms}
+        terms = {term.lower().removeprefix("test_") for term in self.wording.terms}
         found: list[range] = []
         for index, line in enumerate(self.lines):
             name = defined_name(line)
-            parts = {part.lower() for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+            parts = {part.lower() for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)} - _PARTICLES
             if name and (name.lower() in terms or (parts and parts <= terms)):
                 found.append(self._block(index))
         # Of a class and its method, the method is meant.
@@ -40,8 +45,7 @@ class Source:
 
     def pointed(self) -> list[int]:
         """The lines that the task names or quotes. To fix a function is to change its body."""
-        body_only = {*self.wording.changes} == {Work.CHANGE} and not _SIGNATURE_WORDS & {*self.wording.words}
-        named = [index for block in self.blocks() for index in (block[body_only:] or block)]
+        named = [index for block in self.blocks() for index in (block[self._bodies_only() :] or block)]
         quoted = [index for term in self.wording.exact for index in self._holding(term)]
         if any(" " in term for term in self.wording.exact):
             named += quoted
@@ -50,33 +54,55 @@ class Source:
 
     def choices(self, narrow: bool) -> list[str]:
         """What `old` may be, without indentation."""
-        indexes = self.pointed() if narrow else range(len(self.lines))
-        texts = [self.lines[index].strip() for index in indexes]
+        texts = [self.lines[index].strip() for index in (self.pointed() if narrow else range(len(self.lines)))]
+        if not narrow and self._bodies_only() and self.wording.about(Topic.FAULT):
+            texts = [text for text in texts if not re.search(_FUNCTION, text)]
         if narrow and self.wording.changes == [Work.DELETE] and len(self.wording.terms) == 1:
             texts = ["\n".join(self.lines[block.start : block.stop]).strip() for block in self.blocks()] or texts
-        return [text for text in texts if re.search(r"\w", text) and len(text) < LONGEST_LINE][:MOST_LINES]
+        texts = [text for text in texts if re.search(r"\w", text) and len(text) < LONGEST_LINE]
+        texts = [text for text in texts if text not in self._tried] or texts
+        if not narrow and self.wording.about(Topic.SPELLING):  # left to itself, the model takes the heading
+            texts = [text for text in texts if len(re.findall(r"[^\W\d]+", text)) > 2] or texts
+        return texts[:MOST_LINES]
+
+    def values_left(self) -> list[str]:
+        lines = [self.lines[block.start] for block in self.blocks() if len(block) == 1]
+        named = (line for line in lines if self.wording.gives_value(defined_name(line)))
+        return [line.strip() for line in named if line not in self._written]
 
     def exact_edit(self, arguments: Json) -> Json:
         """The arguments for `edit` that do what the model's say, to whole words and to the very line it chose."""
         old, new = str(arguments.get("old", "")), arguments.get("new")
-        if isinstance(added := arguments.get("append"), str):
-            return self._edit_to([*self.lines, *added.rstrip("\n").split("\n")])
         if not (old and isinstance(new, str)) or old == new or "hash" in arguments:
             return arguments
         if arguments.get("all") is True:
             after = [re.sub(_whole_word(old), lambda _: new, line) for line in self.lines]
             inside_words = after != [line.replace(old, new) for line in self.lines]
             return self._edit_to(after) if self.whole and inside_words and after != self.lines else arguments
-        for index in (*self.pointed(), *range(len(self.lines))):
-            if self.lines[index].strip() == old:
-                after = [*self.lines[:index], *_indented_like(self.lines[index], new), *self.lines[index + 1 :]]
-                if after != "\n".join(self.lines).replace(old, new).split("\n") and after != self.lines:
-                    return self._edit_to(after)
-                break
-        return arguments
+        index = next((i for i in (*self.pointed(), *range(len(self.lines))) if self.lines[i].strip() == old), None)
+        if index is None:
+            return arguments
+        below = self.lines[index + 1 :]
+        after = [*self.lines[:index], *_indented_like(self.lines[index], _without_copy(new, below)), *below]
+        if after == self.lines:
+            return arguments | {"new": old}
+        return arguments if "\n".join(after) == "\n".join(self.lines).replace(old, new) else self._edit_to(after)
 
-    def edited(self, arguments: Json) -> None:
-        self.lines = "\n".join(self.lines).replace(str(arguments["old"]), str(arguments["new"])).split("\n")
+    def appended(self, content: str) -> Json:
+        """The arguments for `edit` that add `content` at the end. The model may have copied the file before it."""
+        added = re.sub(_REST_AS_BEFORE, "", content).rstrip("\n").split("\n")
+        added = added[len(self.lines) :] if _alike(added, self.lines) == len(self.lines) < len(added) else added
+        gap = [""] if re.search(_FUNCTION, added[0]) and self.lines[-1].strip() else []
+        return self._edit_to([*self.lines, *gap, *added])
+
+    def edited(self, old: str, new: str) -> None:
+        if old == new:  # the model found nothing to change there, so other lines come first from now on
+            self._tried.add(old)
+        before, self.lines = self.lines, "\n".join(self.lines).replace(old, new).split("\n")
+        self._written |= {*self.lines} - {*before}
+
+    def _bodies_only(self) -> bool:
+        return {*self.wording.changes} == {Work.CHANGE} and not _SIGNATURE_WORDS & {*self.wording.words}
 
     def _holding(self, term: str) -> list[int]:
         return [index for index, line in enumerate(self.lines) if term in line and holds(line, term)]
@@ -117,8 +143,16 @@ def _whole_word(term: str) -> str:
     return rf"(?<![A-Za-z0-9_]){re.escape(term)}(?![A-Za-z0-9_])"
 
 
+def _without_copy(new: str, below: list[str]) -> str:
+    """The model may go on to copy the lines below the one that it replaces."""
+    lines = new.strip().split("\n")
+    put, there = [line.strip() for line in lines], [line.strip() for line in below[: len(lines)]]
+    copied = max(count for count in range(len(put)) if put[len(put) - count :] == there[:count])
+    return "\n".join(lines[: len(lines) - copied])
+
+
 def _indented_like(line: str, new: str) -> list[str]:
-    """`new` in place of `line`, ending as that did. Its later lines may be indented from the margin, or from its first."""
+    """`new` in place of `line`, ending as that did. Later lines may be indented from the margin or from the first."""
     if not new.strip():
         return []
     new, ending = new.strip(), line.rstrip()[-1]

@@ -54,6 +54,12 @@ class Survey:
         complete = paths and len(self.files) < COMPLETE_LISTING
         return [f"{len(paths)} {ending} {listing(paths)[0]}"] if complete else []
 
+    def holders(self) -> list[str]:
+        """For each of the task's terms that only a few files hold, a section that names them."""
+        terms = self._wording.terms[:MOST_TERMS]
+        found = {term: dict.fromkeys(hit[0] for hit in self.matches(self._search_for(term))) for term in terms}
+        return [f"{term} occurs in: {', '.join(paths)}" for term, paths in found.items() if 0 < len(paths) <= 10]
+
     def look_at(self, paths: Sequence[str]) -> Iterator[tuple[Source, Page]]:
         """Each file as far as it is known, and the part of it to show."""
         room = ROOM

@@ -19,11 +19,14 @@ class Topic(Enum):
     TESTS = r"(?<![a-z])(unit|py)?test|prueba|тест|测试|テスト|테스트"
     OUTCOME = r"\b(pas[as]|fail|fall|green|succe|work|échou|besteh|проход)|通过|通り"
     COMMAND = r"\b(python3?|node|sh|bash) (-|\S+\.\w)|\bpytest\b|\b(npm|cargo|go|make) test"
+    SEVERAL = r"\b(and|y|e|et|und|и)\b|和"
+    FAULT = r"\b(bug|wrong|broken|fail|pass|error|incorrect)"
+    SPELLING = r"\b(typo|spell|misspel|orto|ortho|errata|tippf|rechtschr|опечат)|拼写|错别字|誤字"
     FILE = r"\b(files?|archivo|arquivo|fichier|datei|файл)\b|文件|ファイル"
     FILES = r"\b(files|archivos|arquivos|fichiers|dateien|файл(ы|ов))\b"
     MOVING = r"\b(copy|duplicate|move|executable)\b"
     CONTENTS = r"\boverwrite\b|\b(replace|set|change) the (whole |entire )?contents?\b"
-    INSIDE = r"\b(from|in|lines?|del?|do|du|dal?|aus|línea|linha|ligne|riga|zeile|из|строку)\b|[中里行]|から"
+    PART_OF_LINE = r"\b(words?|arguments?|param\w*|flags?|options?|extra|trailing|spaces?|prefix|suffix|dependency)\b"
     PLACE = r"\b(top|start|beginning|first|last line|before|after|above|below|under|inside|import|docstring|param|arg)"
 
 
@@ -57,12 +60,13 @@ give gives has have here in instead into is it its know let line lines look many
 need new no not now of on one only or our please project return returns say says should so some spelling text than that
 the their them then there these they this to typo typos bug up us use used value want was we were whether will with
 would you your python class variable constant word string key field every occurrence occurrences
-de del el en es la las le les los une une der die das ist von auf und"""
+if ok de del el il di da em um im zu du ce et al se en es la las le les los une une der die das ist von auf und"""
 _QUOTED = r"`([^`\n]+)`|\"([^\"\n]+)\"|(?<!\w)'([^'\n]+)'(?!\w)|[“«「]([^”»」\n]+)[”»」]"
 _PATH = r"[A-Za-z0-9_./-]*[A-Za-z0-9_]"
 _CLAUSE_END = r"[,;:.!?](?:\s|$)|[\n，。？]|\b(?:and|then|but|y|et|und|e|и)\s"
 _YES_OR_NO = r"\s*(?:is|are|does|do(?! not)|did|was|were|has|have)\b"
-_FIX_IT = r"(?<!to )(?<!not )(?<!n't )\b(?:fix|correct|repair) (?:it|that|this|them)\b"
+_PREPOSITION = r"(?<!rid )\b(?:from|in|inside|of|de|del|en|do|em|da|dal|du|dans|aus|uit|из|в) (?:\w+ ){0,2}"
+_FIX_IT = r"\b(?:fix|correct|repair) (?:it|that|this|them)\b"
 # Before a cue, these make it no order: "don't delete", "the add function".
 _DISARMING = r"\b(?:not|never|without)\b|n't\b|\b(?:the|a|an|my|function|method|of|in) $"
 _SUBJECT_OF = r" (?:is|was|has|does|should|returns|gives|fails)\b"
@@ -96,6 +100,18 @@ class Wording:
         asks_outcome = self.about(Topic.TESTS) and self.about(Topic.OUTCOME)
         return Work.RUN in self.work or (not self.changes and (asks_outcome or self.about(Topic.COMMAND)))
 
+    def gives_value(self, name: str) -> bool:
+        return bool(
+            re.search(rf"\b{re.escape(name)}\W?(?: in \S+)? (?:to|=|a|à|auf|para|на) ", self.task, re.IGNORECASE)
+        )
+
+    def works_inside(self, path: str) -> bool:
+        """Whether the file is named as a place, as in "remove it from a.txt", and not as the thing itself."""
+        name = re.escape(path.rpartition("/")[2].lstrip(".").partition(".")[0])
+        return bool(
+            re.search(rf"{_PREPOSITION}\S*{name}|{name}\S*? ?(?:[中里的の]|から|에서|'s\b)", self.task, re.IGNORECASE)
+        )
+
     def about(self, topic: Topic) -> bool:
         return bool(re.search(topic.value, self.task if topic in _LITERAL else self.plain, re.IGNORECASE))
 
@@ -104,7 +120,7 @@ def read_wording(task: str) -> Wording:
     task = task[:LONGEST_TASK]
     plain = re.sub(rf"{_QUOTED}|[\w/-]*[./_][A-Za-z][\w./-]*|\w+\(", " ", task, flags=re.ASCII).lower()
     work = tuple(filter(None, map(_work_of, re.split(_CLAUSE_END, plain))))
-    if re.search(_FIX_IT, plain):  # what comes before describes the fault
+    if Work.CHANGE in work and re.search(_FIX_IT, plain):  # what comes before describes the fault
         work = tuple(dict.fromkeys(each if each == Work.RUN else Work.CHANGE for each in work))
     elif not work and task.rstrip().endswith(("?", "？")):
         work = () if re.search(r"\b(you|we)\b", plain) else (Work.ASK,)
@@ -127,7 +143,7 @@ def _terms(prose: str) -> tuple[list[str], list[str]]:
         word, before, after = found[0], prose[: found.start()], prose[found.end() :]
         if re.search(r"[_\d]|.[A-Z]", word) or after.startswith("("):
             exact.append(word)
-        elif len(word) > 2 and word.lower() not in filler and not _is_order(word.lower(), before.lower(), after):
+        elif len(word) > 1 and word.lower() not in filler and not _is_order(word.lower(), before.lower(), after):
             starts_sentence = before.rstrip()[-1:] in ".!?¿"
             (exact if word[0].isupper() and not starts_sentence else words).append(word)
     return exact, words
