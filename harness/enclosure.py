@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.config.rules import parse_rule
 from harness.config.schema import Config, Rule
-from harness.effects import Access, Decision
+from harness.effects import Access, Decision, Effect
 from harness.errors import HarnessError
 from harness.policy.decide import Policy
 from harness.redact import Redactor
@@ -106,11 +106,11 @@ class Enclosure:
         self._next_task = session, prompt
 
     @contextmanager
-    def recording(self, paths: Sequence[str] | None) -> Iterator[Sequence[str]]:
+    def recording(self, paths: Sequence[str] | None, effects: Sequence[Effect]) -> Iterator[Sequence[str]]:
         if self._next_task:
             self.checkpoints.begin_task(*self._next_task)
             self._next_task = None
-        with self.checkpoints.recording(paths) as changed:
+        with self.checkpoints.recording(paths, effects) as changed:
             yield changed
         if paths:  # A file tool's, so the rules have judged them.
             self.sandbox.accept(paths)
@@ -132,7 +132,7 @@ class Enclosure:
 
     def resolve(self, path: str) -> str:
         """`path` with its links followed. In a dry run, the real tree's paths lead into the view."""
-        return self._into_view(os.path.realpath(self._into_view(path)))
+        return self.workspace.in_view(os.path.realpath(self.workspace.in_view(path)))
 
     def on_host(self, resolved: str, *, always_private: bool) -> str:
         """The file that a tool opens for `resolved`. In /tmp that is the one that a command would get."""
@@ -144,12 +144,6 @@ class Enclosure:
 
     def holds(self, resolved: str) -> bool:
         return Path(resolved).is_relative_to(self.workspace.root)
-
-    def _into_view(self, path: str) -> str:
-        origin = self.workspace.origin
-        if origin and Path(path).is_relative_to(origin):
-            return str(self.workspace.root / Path(path).relative_to(origin))
-        return path
 
     def close(self) -> Sequence[str]:
         """Returns the sandbox's last notes for the user."""

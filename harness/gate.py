@@ -11,7 +11,7 @@ from pathlib import Path
 from harness.audit import TaskRecord
 from harness.config.schema import Config
 from harness.consent import Consent
-from harness.effects import Access, Decision, Edit, Effect, Mode, Reach, Read, Verdict
+from harness.effects import Access, Decision, Edit, Effect, Mode, Reach, Read, Run, Verdict
 from harness.enclosure import Enclosure
 from harness.errors import HarnessError, ToolError, UsageError
 from harness.events import Approver, Decided, Emit, Json, Output, Question, Result
@@ -191,18 +191,24 @@ class Gate:
         )
         if escapes or call.access.outside or not call.tool.runs_in_dry_run:
             return f"Not run: this is a dry run, and it would have an effect outside the workspace. {NO_OTHER_ROUTE}"
-        if call.tool.name == "bash" and not (self.sandbox.confined or self._only_reads(call)):
+        if call.tool.name != "bash" or self.sandbox.confined:
+            return ""
+        if not self._only_reads(call):
             return f"Not run: this is a dry run with no sandbox, so only read-only commands run. {NO_OTHER_ROUTE}"
+        # Nothing hides the real tree, where even `git status` would write.
+        unmapped = call.tool.effects(call.args, replace(self.workspace, origin=None))
+        places = [each.cwd if isinstance(each, Run) else each.path for each in unmapped if isinstance(each, Run | Read)]
+        if any(Path(place).resolve().is_relative_to(self.workspace.origin) for place in places):
+            return "Not run: this dry run works on a copy. Use relative paths."
         return ""
 
     def _run(self, call: _Call, context: ToolContext) -> ToolResult:
         changed: Sequence[str] = ()
         # What changes during a `sleep` is the user's work, not the agent's.
         may_change = call.tool.changes_files and not self._only_reads(call)
+        recording = self.enclosure.recording([*call.opened.values()] or None, call.effects)
         try:
-            with (
-                self.enclosure.recording([*call.opened.values()] or None) if may_change else nullcontext(()) as changed
-            ):
+            with recording if may_change else nullcontext(()) as changed:
                 return call.tool.run(call.args, context)
         finally:
             self.record.changed = list(dict.fromkeys([*self.record.changed, *changed]))

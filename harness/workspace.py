@@ -28,6 +28,20 @@ class Workspace:
         """`path` as a tool means it. `..` is kept, since after a link it does not undo the name before it."""
         return os.path.join(self.cwd, os.path.expanduser(path))
 
+    def in_view(self, path: str) -> str:
+        """In a dry run, the real tree's paths lead into the view, and `..` out of the view leads beside the real tree."""
+        if not self.origin:
+            return path
+        plain = Path(os.path.normpath(path))
+        if not plain.is_relative_to(self.root) and (
+            Path(path).is_relative_to(self.root) or plain.is_relative_to(self.root.parent)
+        ):
+            path = os.path.normpath(self.origin / os.path.relpath(plain, self.root))
+        if Path(path).is_relative_to(self.origin):
+            inside = str(self.root) + path[len(str(self.origin)) :]
+            return inside if Path(os.path.normpath(inside)).is_relative_to(self.root) else path
+        return path
+
     def display(self, path: str | Path) -> str:
         """The shortest spelling of `path` that a tool would take back."""
         inside = Path(os.path.normpath(path)).is_relative_to(self.root)

@@ -73,6 +73,15 @@ def test_an_unconfined_command_asks_again_once_files_have_changed(run):
     assert [event["decision"] for event in ran.of("decision")] == ["allow", "allow", "ask"]
 
 
+def test_a_dry_run_with_no_sandbox_stays_out_of_the_real_tree(run, repo):
+    (repo / "app.py").touch()  # so that git would refresh its index
+    index = (repo / ".git/index").read_bytes()
+    commands = f"cd {repo}; git status", f"git -C {repo} diff", "git status"
+    ran = run(*(call("bash", command=each) for each in commands), flags=["--dry-run", "--no-sandbox"])
+    assert [result["ok"] for result in ran.of("result")] == [False, False, True]
+    assert (repo / ".git/index").read_bytes() == index
+
+
 def test_an_answer_lasts_as_long_as_its_scope(repo):
     (repo / "Makefile").write_text("docs lint:\n\t@echo made $@\n")
     opened, asked = gate_answering(Answer("once"), Answer("conversation"), Answer("always"))
