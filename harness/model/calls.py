@@ -25,7 +25,7 @@ OPENING = rf"(?<![`\"'])(?:{_TAG})|(?:^|(?<=[:.] ))[ \t]*(?:{_FENCE}\s*)?(?:{_JS
 _WRAPPING = rf"(?:\s|[,;]|{_TAG}|{_FENCE}|</function>|</invoke>)*"
 _PARAMETER = r"<parameter(?:=|\s+name=)\"?([\w.-]+)\"?>"
 _QUOTING = r"(?i)\b(example|e\.g|such as|looks? like|contains?|holds|says|format|would|could|contents? (is|are|of))\b"
-_INTENDING = r"(?i)\b(let me|let's|i('ll| will| need| am going|'m going)|we need)\b"
+_INTENDING = r"(?i)\b(let me|let's|i('ll| will|'d like| would like| need| am going|'m going)|we need)\b"
 _STRING = r"\"(?:[^\"\\]|\\.)*\"|'(?:[^'\\]|\\.)*'"
 
 
@@ -39,20 +39,39 @@ def calls_in_text(text: str, is_tool: Callable[[str], bool]) -> tuple[str, list[
 
     Raises MalformedCall if the text is an attempt at a call that cannot be read.
     """
+    prose, calls, rest = _first_run(text, is_tool)
+    while rest:
+        _, more, rest = _first_run(rest, is_tool)
+        calls += more
+    return prose, calls
+
+
+def _first_run(text: str, is_tool: Callable[[str], bool]) -> tuple[str, list[Call], str]:
+    """The text before the first calls that are meant as such, those calls, and the text after them."""
     opening, position = re.compile(OPENING, re.MULTILINE), 0
     while found := opening.search(text, position):
         before = text[: found.start()].strip()
-        lead = re.split(r"\n|(?<=[.!?]) ", before)[-1]
+        lead = re.split(r"\n|(?<=[.!?]) ", before[-300:])[-1]
         intended = bool(re.search(_INTENDING, lead))
-        if re.search(_QUOTING, lead) and not intended:
-            break
+        introduced = (lead.endswith(":") or "```" in found[0]) and re.search(_QUOTING, lead) and not intended
+        if introduced or before.count("```") % 2:
+            position = max(found.end(), _block_end(text, found))
+            continue
         calls, position = _read_run(text, found.start(), is_tool)
         after = text[position:].strip()
-        plain = not (before or after) or re.search(_TAG, found[0])
-        if calls and (plain or (all(is_tool(call.name) for call in calls) and (intended or not (before and after)))):
-            return before, calls + (calls_in_text(after, is_tool)[1] if intended and after else [])
+        unmistakable = not (before or after) or re.search(rf"{_TAG}|^\s*{_XML}", found[0])
+        likely = all(is_tool(call.name) for call in calls) and (intended or not (before and after))
+        if calls and (unmistakable or likely):
+            return before, calls, after
         position = max(position, found.end())
-    return text, []
+    return text, [], ""
+
+
+def _block_end(text: str, opening: re.Match[str]) -> int:
+    """Where a quotation ends: at its fence, or else at the next blank line."""
+    fenced = "```" in opening[0] or text.count("```", 0, opening.start()) % 2
+    end = text.find("```" if fenced else "\n\n", opening.end())
+    return len(text) if end < 0 else end + 3 * bool(fenced)
 
 
 def _read_run(text: str, position: int, is_tool: Callable[[str], bool]) -> tuple[list[Call], int]:
@@ -98,7 +117,8 @@ def _read_one(text: str, start: int, is_tool: Callable[[str], bool], tagged: boo
         return [Call(head[1], _arguments(span))], end
     value = loose_json(span)
     named = re.search(rf"[\"'](?:{'|'.join(NAME_KEYS)})[\"']\s*:\s*[\"']([\w.-]+)", span[:200])
-    if value is None and named and is_tool(named[1]):
+    call_like = tagged or re.search(rf"[\"'](?:tool|{'|'.join(ARGUMENT_KEYS)})[\"']\s*:", span[:200])
+    if value is None and named and call_like and is_tool(named[1]):
         # Only a read may do without its last braces: more of any other call may have been meant to follow.
         value = (loose_json(span + "}") or loose_json(span + "}}")) if named[1] in ("read", "grep", "glob") else None
         if value is None:

@@ -34,6 +34,8 @@ def parse(text):
         f"I will read it.\n```json\n{CALL}\n```\nThen I can fix it.",
         f"Reading it first:\n{CALL}",
         f"Let me check: {CALL}",
+        f"The fix:\n```python\nx = 1\n```\n```json\n{CALL}\n```",
+        "Checking what it contains.\n<function=read>\n<parameter=path>a.py</parameter>\n</function>\nOne moment.",
         f"<tool_call>\n{CALL}\n</tool_call>",
         f"Sure<tool_call>[{CALL}]",
         f"[TOOL_CALLS] [{CALL}]",
@@ -98,6 +100,9 @@ def test_other_agents_names_are_translated(name, arguments, meant):
         "The parser waits for a <tool_call> tag first.",
         '{"broken": ',
         "[1, 2]",
+        f"Use this.\n```python\nSTEPS = [\n    {CALL}\n]\n```",
+        'Pass it on:\n{"name": "search", ...rest}',
+        f"An example:\n```json\n{CALL}\n{CALL}\n```",
     ],
 )
 def test_an_answer_that_holds_json_is_an_answer(text):
