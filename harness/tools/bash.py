@@ -1,5 +1,7 @@
 """bash: run a command line in the sandbox."""
 
+import math
+import time
 from collections.abc import Sequence
 
 from harness.errors import ToolError
@@ -18,6 +20,7 @@ class BashTool(Tool):
     name = "bash"
     description = "Run a shell command; timeout is in seconds"
     parameters = object_schema({"command": "string"}, {"timeout": "integer"})
+    accepts = object_schema({"command": "string"}, {"timeout": "number"})
     changes_files = True
     runs_in_dry_run = True
 
@@ -35,17 +38,19 @@ class BashTool(Tool):
         return run_command([self._bash, "--noprofile", "--norc", "-p", "-c", "--", args["command"]], timeout, context)
 
 
-def run_command(argv: Sequence[str], timeout: int, context: ToolContext) -> ToolResult:
+def run_command(argv: Sequence[str], timeout: float, context: ToolContext) -> ToolResult:
     """Runs `argv` in the sandbox, and words the outcome for the model."""
     for word in argv:
         if "\0" in word or len(word.encode()) > _LONGEST_ARGUMENT:
             raise ToolError("Not run: the command has a NUL character, or is over 130,000 bytes. Use write for files.")
         refuse_placeholder(word, context)
+    started = time.monotonic()
     done = context.execute(argv, timeout)
     notes = list(done.notes)
     if done.timed_out:
+        took = min(timeout, math.ceil(time.monotonic() - started))  # less, if the task's own time ran out
         notes.append(
-            f"[Stopped: timed out after {timeout} s. Give a longer timeout, or start a server with & at the end.]"
+            f"[Stopped: timed out after {took:g} s. Give a longer timeout, or start a server with & at the end.]"
         )
     elif done.exit_code:
         notes.append(f"[exit code {done.exit_code}]")

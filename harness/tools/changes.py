@@ -71,7 +71,8 @@ class ChangeTool(PathTool):
         for piece in pieces:
             digest.update(piece)
         if original.status and digest.hexdigest() == original.digest:
-            return ToolResult(f"No change: {target.name} already has this text.")
+            endings = " Its CRLF line endings are kept; change those with bash." if b"\r\n" in original.data else ""
+            return ToolResult(f"No change: {target.name} already has this text.{endings}")
         with explained(target):
             replace_file(target, pieces, original.status)
         before = last_seen(target, context)

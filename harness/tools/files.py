@@ -4,6 +4,7 @@ import codecs
 import errno
 import os
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from harness.tools.base import Tool, ToolContext
 # O_PATH needs no permission to list a directory, only to pass through it.
 _DIRECTORY = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 _LONGEST_PATH = 4000
+_KEPT_ATTRIBUTES = ("user.", "system.", "security.selinux")  # not signatures or privileges of the old content
 
 
 @dataclass(frozen=True)
@@ -154,9 +156,7 @@ def replace_file(target: Target, pieces: Iterable[bytes | memoryview], before: o
                 file.writelines(pieces)
                 file.flush()
                 if before:
-                    with suppress(OSError):  # only root may give a file away
-                        os.fchown(file.fileno(), before.st_uid, before.st_gid)
-                    os.fchmod(file.fileno(), stat.S_IMODE(before.st_mode))
+                    _copy_metadata(target.path, before, file.fileno())
                 os.fsync(file.fileno())
             if _version(_status(name, directory)) != _version(before):
                 raise ToolError(f"{target.name} changed just now, so nothing was written. Read it, then try again.")
@@ -165,6 +165,20 @@ def replace_file(target: Target, pieces: Iterable[bytes | memoryview], before: o
             with suppress(OSError):
                 os.unlink(temporary, dir_fd=directory)
             raise
+
+
+def _copy_metadata(path: str, before: os.stat_result, descriptor: int) -> None:
+    for owner, group in ((-1, before.st_gid), (before.st_uid, -1)):
+        with suppress(OSError):  # any member may keep the group, but only root may give a file away
+            os.fchown(descriptor, owner, group)
+    if sys.platform == "linux":
+        # Access control lists are among these: without its list, a file's mode would open it to its whole group.
+        with suppress(OSError):
+            for name in os.listxattr(path, follow_symlinks=False):
+                if name.startswith(_KEPT_ATTRIBUTES):
+                    with suppress(OSError):
+                        os.setxattr(descriptor, name, os.getxattr(path, name, follow_symlinks=False))
+    os.fchmod(descriptor, stat.S_IMODE(before.st_mode))
 
 
 def _version(status: os.stat_result | None) -> tuple[int, ...] | None:

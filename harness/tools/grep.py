@@ -1,6 +1,7 @@
 """grep: search files' text. One pass finds the files; a second shows lines, only of those that may be shown."""
 
 import os
+import re
 import subprocess
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, suppress
@@ -36,16 +37,25 @@ class GrepTool(PathTool):
             raise ToolError("grep matches one line at a time. Use a shorter pattern, with no line break.")
         if not os.path.lexists(target.source):
             raise missing(target, context)
-        # Models often mean `print(` or `a[0]` as it stands, so what finds nothing as a regex is tried as text.
-        readings = [[], ["--fixed-strings"]] if set(pattern) & set("\\.+*?()|[]{}^$") else [[]]
+        readings = list(_readings(pattern))
         for reading in readings:
-            options = [*reading, "--smart-case", "--crlf", f"--regexp={pattern}"]
+            options = [*reading, "--smart-case", "--crlf"]
             with explained(target), closing(_search(target, _scope(args)[1], options, context)) as rows:
                 if text := _fitted(rows, context.limit):
                     return ToolResult(text)
         if len(readings) > 1:
             _require_regex(pattern, context)
-        return ToolResult(f"No matches in {target.name}. Files that git ignores or the rules guard are skipped.")
+        place = "" if target.name == "." else f" in {target.name}"
+        return ToolResult(f"No matches{place}. Files that git ignores or the rules guard are skipped.")
+
+
+def _readings(pattern: str) -> Iterator[list[str]]:
+    """Ripgrep's options for each thing that a model may mean by `pattern`, the likeliest first."""
+    yield [f"--regexp={pattern}"]
+    if set(pattern) & set("\\.+*?()|[]{}^$"):  # `print(` or `a[0]`, as it stands
+        yield ["--fixed-strings", f"--regexp={pattern}"]
+    if re.fullmatch(r"\w[\w .]*(\\\|\w[\w .]*)+", pattern):  # `this\|that`, as GNU grep takes it
+        yield ["--regexp=" + pattern.replace("\\|", "|")]
 
 
 def _scope(args: Json) -> tuple[str, str]:

@@ -80,7 +80,8 @@ def _any_endings(data: bytes, old: bytes, new: bytes) -> Iterator[Splice]:
 def _whole_lines(data: bytes, old: bytes, new: bytes, *, shifted: bool) -> Iterator[Splice]:
     wanted = [line.rstrip() for line in old.removesuffix(b"\n").split(b"\n")]
     bodies = [line.lstrip() for line in wanted]
-    anchor = max(bodies, key=len)
+    # Each place that holds the anchor is compared, so it is the rarest of the longest lines.
+    anchor = min(sorted(filter(None, bodies), key=len)[-5:], key=data.count, default=b"")
     above = bodies.index(anchor)
     position = 0
     while anchor and (position := data.find(anchor, position)) >= 0:

@@ -52,7 +52,8 @@ def _bytes_needed(width: int) -> int:
 
 def numbered(lines: list[bytes], first: int, context: ToolContext) -> str:
     """A short excerpt, in the form of a page."""
-    return "\n".join(f"{number}|{shown_line(line, context, 200)[0]}" for number, line in enumerate(lines, first))
+    bare = (line.removeprefix(codecs.BOM_UTF8) for line in lines)
+    return "\n".join(f"{number}|{shown_line(line, context, 200)[0]}" for number, line in enumerate(bare, first))
 
 
 def show_page(

@@ -72,7 +72,8 @@ def split_glob(pattern: str) -> tuple[str, str]:
 def glob_pattern(glob: str) -> re.Pattern[str]:
     """To `fullmatch` relative paths. With no slash it matches at any depth, and a folder's name covers its files."""
     anchored = "/" in glob.rstrip("/")
-    glob = glob.removeprefix("./").strip("/")
+    # Repeats add nothing but backtracking, and a model may be stuck on them.
+    glob = re.sub(r"(?:\*\*/)+", "**/", glob.removeprefix("./").strip("/"))
     pieces, depth = [], 0
     for piece in re.findall(_GLOB_PIECE, glob, re.DOTALL):
         if piece == "{" or (depth and piece in ",}"):

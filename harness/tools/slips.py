@@ -1,13 +1,15 @@
 """What models put into a file's text by mistake: line numbers, "the rest is unchanged", spaces in a recipe."""
 
 import re
+from itertools import chain
 
 from harness.errors import ToolError
 from harness.tools.base import ToolContext
 
 # The patterns are compiled on first use, by `re`'s own cache.
 _NUMBER = rb"(?m)^ *(\d{1,9})(\||\t|\xe2\x86\x92|: )"  # read's own form, and those of other agents
-_OWN_NUMBER = rb"(?m)^(\d{1,9})\|"
+# Unlike `1: ` and an unpadded `1<tab>`, these forms are hardly ever content: read's own, and that of `cat -n`.
+_PASTED_NUMBER = rb"(?m)^(?:(?=\d+\|)| {2,}(?=\d+(?:\t|\xe2\x86\x92)))(\d{1,9})"
 _FOOTER = rb"\n\[(?:lines [-\d]+ of \d+, )?hash [0-9a-f]{8}[^\n]*\](?=\n?\Z)"
 _REST = r"(?:keep )?(?:the )?(?:(?:rest|remainder)(?: of)?|remaining|existing|previous|original|other|unchanged)"
 _CODE = r"(?:file|code|class|functions?|methods?|module|implementation|contents?|imports|lines|tests|config\w*)"
@@ -19,6 +21,9 @@ _NOTES = (
     rf"(?:the )?rest of (?:the |your )?{_CODE}",
 )
 _ELISION = rf"(?im)^[^\w\n\"']{{0,40}}(?:{'|'.join(_NOTES)})[^\w\n]{{0,40}}$"
+# Where lines are lost, a vaguer comment is enough.
+_HINT = r"\b(?:unchanged|omitted|same as|(?:stay|remain)s? the same|as before|no changes|rest of)\b"
+_VAGUE_ELISION = rf"(?im)^[ \t]*(?:#|//|/\*|<!--|--)(?: *{_DOTS}|(?=.{{0,50}}$).*{_HINT}.*)[^\w\n]{{0,10}}$"
 _RULE = rb"[^\s#:=][^#:=]*::?(?!:?=)[^=]*$"
 _NOT_A_RECIPE = rb" +(?:#|(?:ifn?eq|ifn?def|else|endif|-?include|define|endef)\b|[\w.]+ +[:+?]?=|$)"
 
@@ -38,17 +43,17 @@ def without_numbers(text: bytes, like: bytes = b"") -> bytes:
 
 def copies_numbers(text: bytes, replaced: list[bytes], first: int) -> bool:
     """Whether `text`, meant for the `replaced` lines that start at line `first`, has read's numbers in it."""
-    numbered = re.findall(_NUMBER + rb"(.*)", text)
+    numbered = re.findall(_PASTED_NUMBER + rb"(?:[|\t]|\xe2\x86\x92)(.*)", text)
     real = {number: line.strip() for number, line in enumerate(replaced if numbered else (), first) if line.strip()}
-    if any(real.get(int(number)) == rest.strip() for number, _, rest in numbered):
+    if any(real.get(int(number)) == rest.strip() for number, rest in numbered):
         return True
-    opening = re.match(_OWN_NUMBER, text.lstrip(b"\r\n"))
-    return bool(opening and int(opening[1]) == first) and not re.search(_OWN_NUMBER, b"".join(replaced))
+    opening = re.match(_PASTED_NUMBER, text.lstrip(b"\r\n"))
+    return bool(opening and int(opening[1]) == first) and not re.search(_PASTED_NUMBER, b"".join(replaced))
 
 
 def check_unnumbered(text: bytes, original: bytes) -> None:
     """Refuses lines that look numbered, but by numbers that fit nothing, unless the file has such lines itself."""
-    if re.match(_OWN_NUMBER, text.lstrip(b"\r\n")) and not re.search(_OWN_NUMBER, original):
+    if re.match(_PASTED_NUMBER, text.lstrip(b"\r\n")) and not re.search(_PASTED_NUMBER, original):
         raise ToolError("Nothing was written: you copied the line numbers into new. Send only the text after the |.")
 
 
@@ -68,7 +73,8 @@ def check_new_text(text: bytes, original: bytes, context: ToolContext) -> None:
 
 
 def check_complete(text: bytes, replaced: bytes) -> None:
-    for found in re.finditer(_ELISION, text.decode()):
+    patterns = [_ELISION, _VAGUE_ELISION] if text.count(b"\n") < replaced.count(b"\n") else [_ELISION]
+    for found in chain.from_iterable(re.finditer(pattern, text.decode()) for pattern in patterns):
         if (line := found[0].strip()).encode() not in replaced:
             raise ToolError(
                 f"Nothing was written: the line `{line}` would replace real text. "

@@ -21,6 +21,8 @@ class WriteTool(ChangeTool):
     def splices(self, args: Json, original: Original, context: ToolContext) -> list[Splice]:
         if args["path"].endswith("/"):
             raise ToolError(f"{args['path']} names a folder. Name a file in it; its folders are made for you.")
+        if not original.status and args["path"] != args["path"].strip():
+            raise ToolError("Nothing was written: path starts or ends with a space. Send it without.")
         data, content = original.data, args["content"].encode()
         if data:
             _require_read(original, context)

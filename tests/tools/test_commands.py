@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,13 @@ def test_endless_output_is_cut_and_stopped(shell):
     assert len(result.text) <= 25_000
     assert result.text.startswith("first\ny\n")
     assert ("cut" in result.text, result.ok) == (True, False)
+
+
+def test_a_timeout_says_how_long_the_command_had(shell):
+    assert "timed out after 0.1 s" in shell.bash(command="sleep 60", timeout=0.1).text
+    shell.gate.deadline = time.monotonic()
+    assert "after 3000 s" not in (text := shell.bash(command="sleep 60", timeout=3000).text)
+    assert "timed out" in text
 
 
 def test_bash_reads_no_start_up_files_or_exported_functions(start, repo, monkeypatch):

@@ -37,6 +37,9 @@ EDITS = {
     "numbers in old": (b"a\nb\n", "     2\tb", "c", b"a\nc\n"),
     "numbers in new": (b"a\nb\n", "b", "2|c", b"a\nc\n"),
     "a number picks the match": (b"a\na\na\n", "2|a", "b", b"a\nb\na\n"),
+    "cat's numbers in new": (b"a\nb\n", "b", "     2\tc", b"a\nc\n"),
+    "numbering a list": (b"a\nb\n", "a\nb", "1: a\n2: b", b"1: a\n2: b\n"),
+    "adding a column of ids": (b"a\nb\n", "a\nb", "1\ta\n2\tb", b"1\ta\n2\tb\n"),
     "data like numbers": (b"1|ann\n2|bob\n", "2|bob", "2|bob\n3|cy", b"1|ann\n2|bob\n3|cy\n"),
     "keys like numbers": (b"codes:\n  x: y\n", "  x: y", "  200: ok\n  404: no", b"codes:\n  200: ok\n  404: no\n"),
     "numbers before such keys": (b"200: ok\n", "200: ok", "1|200: ok\n404: no", b"200: ok\n404: no\n"),
@@ -199,6 +202,44 @@ def test_a_file_that_needs_approval_is_neither_shown_nor_replaced_unread(start, 
 def test_write_refuses_a_note_in_place_of_code(tools, repo, line, is_elision):
     tools.read(path="app.py")
     assert tools.write(path="app.py", content=f"import os\n{line}\n").ok != is_elision
+
+
+@pytest.mark.parametrize(
+    "note", ["# ...", "/* ... */", "# all else stays the same", "// no changes below", "# [unchanged]"]
+)
+def test_a_vague_note_is_refused_only_where_lines_are_lost(tools, repo, note):
+    (repo / "f").write_text("a\nb\nc\n")
+    tools.read(path="f")
+    assert "would replace real text" in tools.write(path="f", content=f"z\n{note}\n").text
+    assert tools.write(path="f", content=f"a\nb\nc\n{note}\n").ok
+    assert tools.write(path="f", content=f"a\n{note}\n").ok
+
+
+def test_write_can_number_a_list(tools, repo):
+    (repo / "f").write_text("apples\npears\n")
+    tools.read(path="f")
+    tools.write(path="f", content="1: apples\n2: pears\n")
+    assert (repo / "f").read_text() == "1: apples\n2: pears\n"
+
+
+def test_write_makes_no_file_of_a_name_with_a_stray_space(tools, repo):
+    assert "space" in tools.write(path="app.py ", content="x").text
+    assert not (repo / "app.py ").exists()
+
+
+def test_the_model_is_shown_no_bom_and_told_that_endings_stay(tools, repo):
+    (repo / "f").write_bytes(b"\xef\xbb\xbfa\r\n")
+    assert "\n1|b\n" in tools.edit(path="f", old="a", new="b").text
+    assert "CRLF line endings are kept" in tools.edit(path="f", old="\r\n", new="\n").text
+
+
+def test_extended_attributes_are_kept(tools, repo):
+    try:
+        os.setxattr(repo / "app.py", "user.origin", b"here")
+    except (AttributeError, OSError):
+        pytest.skip("no extended attributes here")
+    assert tools.edit(path="app.py", old="hi", new="ho").ok
+    assert os.getxattr(repo / "app.py", "user.origin") == b"here"
 
 
 def test_write_keeps_what_the_model_cannot_see_and_drops_what_read_added(tools, repo):

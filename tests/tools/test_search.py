@@ -124,3 +124,14 @@ def test_binary_and_utf16_files(tools, repo):
     (repo / "b.txt").write_text("needle\n", encoding="utf-16")
     assert tools.grep(pattern="needle").text == "b.txt:1:needle"
     assert tools.grep(pattern="needle", path="a.bin").text == "a.bin: binary file matches"
+
+
+def test_grep_takes_gnu_alternatives_unless_that_very_text_is_there(tools, repo):
+    assert files_of(tools.grep(pattern=r"demo\|print")) == ["README.md", "app.py"]
+    plant(repo, "table.md", text="demo|print\n")
+    assert files_of(tools.grep(pattern=r"demo\|print")) == ["table.md"]
+
+
+def test_a_glob_that_repeats_itself_ends(tools, repo):
+    plant(repo, "a/" * 20 + "deep.txt")
+    assert tools.glob(pattern="**/" * 50 + "*.py").text == "app.py"
