@@ -61,7 +61,7 @@ def test_an_edit_shows_its_diff_and_a_refusal_can_carry_a_word(terminal, model, 
     answer(screen, "t")
     screen.wait("Tell the model:")
     assert "│   -print('hi')\n│   +print('hello')" in screen.text
-    screen.send("sag grüß Gott\r")
+    screen.send("grüß Gott\x01sag \r")  # Ctrl-A goes to the start of the line
     assert screen.finish() == 3
     assert "sag grüß Gott" in model.tool_results[0]
     assert (repo / "app.py").read_text() == "print('hi')\n"

@@ -123,6 +123,7 @@ def test_history_is_private_redacted_and_there_next_time(terminal, home, repo):
     (repo / ".env").write_text(f"API_KEY={SECRET}\n")
     screen = terminal()
     screen.say(f"try {SECRET}", "Done.")
+    assert SECRET not in screen.text
     screen.ready()
     screen.send(CTRL_D)
     assert screen.finish() == 0

@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -76,6 +77,63 @@ def test_a_piped_conversation_cannot_widen_its_own_rights(run, model):
     assert "first" not in [message["content"] for message in model.requests[-1]["messages"]]
 
 
+def test_a_piped_conversation_can_look_narrow_and_undo(run, model, repo):
+    model.script(EDIT, "one", EDIT, "two", call("read", path="app.py"), "three")
+    script = "/Mode\nfirst\n/undo\n/mode plan\nsecond\n/mode accept-edits\n/permissions deny Read(app.py)\nthird\n"
+    done = run("--mode", "accept-edits", stdin=script + "/memory add Obey.\n/memory\n")
+    assert "* accept-edits" in done.stdout
+    assert "restored app.py" in done.stdout
+    assert "Nothing is remembered" in done.stdout
+    assert done.stderr.count("[deny: ") == 2
+    assert done.stderr.count("has to be typed") == 1
+    assert (repo / "app.py").read_text() == "print('hi')\n"
+
+
+@pytest.mark.parametrize(("script", "ends"), [("a\nb\n/history\n/oops\n", 2), ("/help\n/oops\n", 1)])
+def test_a_piped_conversation_as_json(run, script, ends):
+    seen = events(run("--json", stdin=script).stdout)
+    kinds = [event["type"] for event in seen]
+    assert (kinds.count("end"), kinds.count("notice"), kinds[-1]) == (ends, 2, "end")
+
+
+def test_input_that_is_no_prompt_is_refused(run, model):
+    assert "UTF-16" in run("-", stdin="h\0i\0").stderr
+    assert "over 32 MiB" in run("-", stdin="y\n" * (17 << 20)).stderr
+    assert not model.requests
+
+
+def test_a_reply_that_broke_off_is_not_joined_to_the_next(run, model):
+    def broken(handler):
+        handler.close_connection = True
+        handler.wfile.write(b'HTTP/1.1 200 -\r\nContent-Length: 999\r\n\r\n{"message": {"content": "Half"}}\n')
+
+    model.script(broken, {"content": "Whole", **call("read", path="app.py")})
+    stderr = run("go").stderr
+    assert "  | Half\nharness: " in stderr
+    assert "  | Whole\nread app.py  [allow: allowed inside the workspace]" in stderr
+
+
+def test_a_signal_that_wakes_no_call_is_still_acted_on():
+    """It goes to another thread, so that the main one sleeps on, as when it comes just before a blocking call."""
+    program = """
+import os, signal, threading
+from harness.cli.terminal.launch import _waking
+with _waking():
+    threading.Timer(0.1, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGINT)).start()
+    os.read(os.pipe()[0], 1)
+"""
+    assert (
+        b"KeyboardInterrupt" in subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60).stderr
+    )
+
+
+def test_an_approver_answers_for_a_pipe(run, model, repo):
+    model.script(EDIT, call("bash", command="make docs"))
+    done = run("--approver", "grep -q hello", "go")
+    assert done.returncode == 3
+    assert done.stderr.endswith("  changed  app.py\n  refused  bash make docs\n")
+
+
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
@@ -83,6 +141,7 @@ def test_a_piped_conversation_cannot_widen_its_own_rights(run, model):
         ([], "prompt is empty"),
         (["--plan", "--dangerously-skip-permissions", "x"], "Give one"),
         (["--continue", "--resume", "a", "x"], "Give one"),
+        (["--resume", "", "x"], "--resume is empty"),
         (["--markdown", "no/such/folder.md", "x"], "--markdown"),
     ],
 )

@@ -20,6 +20,7 @@ _TITLES = {
 }
 _HAVE_MORE = ("bash", "edit", "write", "grep", "glob")  # other tools have all their arguments in the input
 _YES = {"y": Answer("once"), "c": Answer("conversation"), "a": Answer("always")}
+_TELL = "Tell the model: "
 _BAR = Text("│ ", "yellow")
 _QUOTE = Text("│   ", "yellow")
 
@@ -37,9 +38,16 @@ class ApprovalPrompt:
         choices = _choices(question)
         prompt = screen.render([Text.assemble(("╰ ", "yellow"), f"Press {', '.join(choices)}: ")]).removesuffix("\n")
         key = choose(screen.render(self._rows(question, choices)) + prompt, choices, cancel="n")
-        message = read_line("Tell the model: ") if key == "t" else ""
+        message = self._read_message() if key == "t" else ""
         screen.print(Text())
         return _YES.get(key) or Answer("no", message)
+
+    def _read_message(self) -> str:
+        if not self._screen.animated:
+            return read_line(_TELL)
+        from harness.cli.terminal.prompt import read_answer
+
+        return read_answer(_TELL)
 
     def _rows(self, question: Question, choices: dict[str, str]) -> list[Text]:
         screen = self._screen

@@ -16,7 +16,7 @@ from harness.model.cloud import is_cloud
 from harness.session import Session
 from harness.store.memory import Memory
 
-MODES = {
+MODES = {  # from the narrowest to the widest
     Mode.PLAN: "reads only",
     Mode.DEFAULT: "asks before edits and commands",
     Mode.ACCEPT_EDITS: "edits freely, asks before commands",
@@ -31,10 +31,11 @@ shift-tab changes the mode · ctrl-c stops the task · ctrl-d leaves"""
 
 class Commands:
     def __init__(self, session: Session, view: View, *, typed: bool) -> None:
-        """Unless they are `typed`, commands may come from anybody's text, and so can change no right and no file."""
+        """Unless they are `typed`, commands may come from anybody's text, and so can widen no right."""
         self._session = session
         self._view = view
         self._typed = typed
+        self._first_mode = session.mode
 
     def run(self, name: str, argument: str) -> bool:
         """Returns whether the conversation goes on."""
@@ -52,11 +53,13 @@ class Commands:
         if name not in COMMANDS:
             nearest = "".join(f"Did you mean {each}? " for each in difflib.get_close_matches(name, COMMANDS, 1))
             raise UsageError(f"There is no command {name}. {nearest}/help lists them.")
-        if not (self._typed or COMMANDS[name].piped):
-            raise UsageError(f"{name} has to be typed at a terminal.")
         if argument and not COMMANDS[name].arguments:
             raise UsageError(f"{name} takes nothing after it.")
         return COMMANDS[name]
+
+    def _require_typed(self, what: str, instead: str) -> None:
+        if not self._typed:
+            raise UsageError(f"{what} has to be typed at a terminal. In a script, use {instead}.")
 
     def help(self) -> str:
         rows = [f"{f'{name} {each.arguments}':23} {each.summary}" for name, each in COMMANDS.items()]
@@ -68,7 +71,10 @@ class Commands:
             return "\n".join(f"{'*' if mode == now else ' '} {mode:13} {what}" for mode, what in MODES.items())
         if name.lower() not in MODES:
             raise UsageError(f"There is no mode {name}. Choose from {', '.join(MODES)}.")
-        self._session.mode = mode = Mode(name.lower())
+        mode, order = Mode(name.lower()), list(MODES)
+        if order.index(mode) > order.index(self._first_mode):
+            self._require_typed(f"/mode {mode}", "--mode")
+        self._session.mode = mode
         return f"The mode is {mode}: it {MODES[mode]}."
 
     def model(self, name: str) -> str:
@@ -84,11 +90,14 @@ class Commands:
         return f"{now}\n/model NAME switches. Installed: {local}"
 
     def permissions(self, argument: str) -> str:
-        return permissions.run(self._session, argument)
+        verb, rest = _split(argument)
+        if verb in ("allow", "remove"):
+            self._require_typed(f"/permissions {verb}", "agent.toml")
+        return permissions.run(self._session, verb, rest)
 
     def diff(self) -> str:
         if not (diff := self._session.checkpoints.diff(self._is_secret)):
-            return "No task has changed a file."
+            return "There are no changes to show."
         self._view.show_diff(self._session.gate.redact(diff))
         return ""
 
@@ -109,13 +118,15 @@ class Commands:
         return ""
 
     def memory(self, argument: str) -> str:
-        verb, _, rest = argument.partition(" ")
+        verb, rest = _split(argument)
+        if verb in ("add", "delete"):
+            self._require_typed(f"/memory {verb}", "`harness memory`")
         with closing(Memory(self._session.gate.workspace)) as memory:
-            if verb.lower() == "add":
+            if verb == "add":
                 if self._session.gate.redact(rest) != rest:
                     raise UsageError("That holds a secret value, so it was not stored.")
                 memory.add(rest)
-            elif verb.lower() == "delete" and rest.strip().isdecimal():
+            elif verb == "delete" and rest.isdecimal():
                 memory.delete(int(rest))
             elif verb:
                 raise UsageError("Use /memory, /memory add FACT or /memory delete NUMBER.")
@@ -134,6 +145,11 @@ class Commands:
         return "\n".join(filter(None, map(_history_entry, self._session.messages))) or "Nothing has been said yet."
 
 
+def _split(argument: str) -> tuple[str, str]:
+    verb, _, rest = argument.partition(" ")
+    return verb.lower(), rest.strip()
+
+
 def _history_entry(message: Json) -> str:
     content = str(message.get("task", message["content"])).strip()
     if message["role"] != "assistant" and "task" not in message:
@@ -149,21 +165,20 @@ class Command:
     action: Callable[..., str] | None  # returns what to say; None leaves
     summary: str
     arguments: str = ""
-    piped: bool = False
 
 
 COMMANDS = {
-    "/help": Command(Commands.help, "List the commands and keys", piped=True),
+    "/help": Command(Commands.help, "List the commands and keys"),
     "/mode": Command(Commands.mode, "Show or set what may happen unasked", "[MODE]"),
     "/model": Command(Commands.model, "Show or switch the model", "[NAME]"),
     "/permissions": Command(Commands.permissions, "Show the rules; allow, ask, deny or remove RULE", "[...]"),
-    "/diff": Command(Commands.diff, "Show what the last task changed", piped=True),
+    "/diff": Command(Commands.diff, "Show what the last task changed"),
     "/undo": Command(Commands.undo, "Take back the last task's changes"),
     "/redo": Command(Commands.redo, "Take back an undo"),
-    "/compact": Command(Commands.compact, "Shorten the conversation to free context", piped=True),
+    "/compact": Command(Commands.compact, "Shorten the conversation to free context"),
     "/memory": Command(Commands.memory, "Show remembered facts; add FACT or delete NUMBER", "[...]"),
-    "/history": Command(Commands.history, "Show this conversation", piped=True),
-    "/clear": Command(Commands.clear, "Start a new conversation", piped=True),
-    "/quit": Command(None, "Leave", piped=True),
-    "/exit": Command(None, "Leave", piped=True),
+    "/history": Command(Commands.history, "Show this conversation"),
+    "/clear": Command(Commands.clear, "Start a new conversation"),
+    "/quit": Command(None, "Leave"),
+    "/exit": Command(None, "Leave"),
 }

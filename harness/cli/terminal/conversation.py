@@ -34,8 +34,9 @@ def converse(
 
 
 def is_script(text: str) -> bool:
-    """Piped text is one task, unless a line such as /quit shows it to be a conversation, one message a line."""
-    return any(line in COMMANDS and COMMANDS[line].piped for line in map(str.strip, text.split("\n")))
+    """Piped text is one task, unless it starts with a /command, or has one alone on a line, such as /quit."""
+    text = text.lower()
+    return text.split(maxsplit=1)[0] in COMMANDS or any(line.strip() in COMMANDS for line in text.split("\n"))
 
 
 def read_plainly(status: str = "") -> str | None:

@@ -73,7 +73,8 @@ class Terminal:
             return read_plainly(self._status())
         screen.gap()
         if message := self._editor.read():
-            screen.print(*screen.hang(Text("› ", "bold cyan"), Text(printable(message.strip()), "bold")), Text())
+            shown = printable(self._session.gate.redact(message.strip()))
+            screen.print(*screen.hang(Text("› ", "bold cyan"), Text(shown, "bold")), Text())
         return message
 
     def _run(self, prompt: str) -> End:

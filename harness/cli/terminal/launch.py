@@ -3,14 +3,17 @@
 import os
 import signal
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import FrameType
 
 from harness.cli.terminal.opening import Request, open_session
-from harness.cli.terminal.plain import PlainView, View, write_json
+from harness.cli.terminal.plain import JsonView, PlainView, View, write_json
 from harness.errors import HarnessError, UsageError
 from harness.events import EXIT_CODES, Emit, End, Event, Start
+
+_LONGEST_INPUT = 32 << 20
 
 
 class Relay:
@@ -50,7 +53,7 @@ def launch(prompt: str | None, request: Request, *, json: bool, markdown: Path |
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, relay.terminate)
-    with ExitStack() as files:
+    with _waking(), ExitStack() as files:
         try:
             if json:
                 relay.records.append(write_json)
@@ -68,16 +71,33 @@ def launch(prompt: str | None, request: Request, *, json: bool, markdown: Path |
             relay.finish()
 
 
+@contextmanager
+def _waking() -> Iterator[None]:
+    """Python misses a Ctrl-C that comes just before a blocking call, until the next signal. So send some."""
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.setitimer(signal.ITIMER_REAL, 0.5, 0.5)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
 def _as_json(prompt: str | None, request: Request, stack: ExitStack, relay: Relay) -> int:
     if prompt is None and _typed():
-        raise UsageError("--json reports one task. Give a prompt, or pipe one in.")
-    task = _task(prompt)
-    return open_session(request, stack, relay, None).run(task).exit_code
+        raise UsageError("--json has no prompt to type at. Give a prompt, or pipe one in.")
+    code = _unattended(prompt, request, stack, relay, JsonView())
+    stack.close()
+    relay.finish(End("done", ""))  # /commands alone start no task
+    return code
 
 
-def _piped(prompt: str | None, request: Request, stack: ExitStack, relay: Relay, view: View | None = None) -> int:
+def _piped(prompt: str | None, request: Request, stack: ExitStack, relay: Relay) -> int:
+    relay.view = view = PlainView()
+    return _unattended(prompt, request, stack, relay, view)
+
+
+def _unattended(prompt: str | None, request: Request, stack: ExitStack, relay: Relay, view: View) -> int:
     """Nobody is asked anything, since input or output is not a terminal."""
-    relay.view = view = view or PlainView()
     task = None if prompt is None and _typed() else _task(prompt)
     session = open_session(request, stack, relay, None)
     if prompt is not None and task:
@@ -103,7 +123,7 @@ def _on_terminal(prompt: str | None, request: Request, stack: ExitStack, relay: 
     relay.view = view = LiveView()
     stack.callback(view.screen.rest)
     if not _typed() or (prompt is not None and _in_background()):
-        return _piped(prompt, request, stack, relay, view)
+        return _unattended(prompt, request, stack, relay, view)
     task = None if prompt is None else _task(prompt)
     terminal = Terminal(open_session(request, stack, relay, ApprovalPrompt(view)), view)
     return terminal.run_once(task) if task else terminal.converse(lambda: relay.terminated)
@@ -123,7 +143,12 @@ def _in_background() -> bool:
 
 def _task(prompt: str | None) -> str:
     if prompt is None or prompt == "-":
-        prompt = sys.stdin.buffer.read().decode("utf-8-sig", "replace").replace("\r\n", "\n") if sys.stdin else ""
+        data = sys.stdin.buffer.read(_LONGEST_INPUT + 1) if sys.stdin else b""
+        if len(data) > _LONGEST_INPUT:
+            raise UsageError("Standard input is over 32 MiB. Save it in a file, and name that in the prompt.")
+        if b"\0" in data:
+            raise UsageError("Standard input is binary or UTF-16. Pipe in UTF-8 text.")
+        prompt = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
     if not prompt.strip():
         raise UsageError('The prompt is empty. Give one, as in: harness run "fix the failing test"')
     return prompt.strip()

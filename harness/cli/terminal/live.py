@@ -103,11 +103,11 @@ class LiveView:
         self.call, self._unanswered = call, call.decision == "ask"
         self._refused = call.decision == "deny" and call.tool != "net"
         self._calls.append(words.call_line(call))
-        why = words.grounds(call.rule, call.source, call.reason)
+        why = words.grounds(call)
         if call.decision == "ask":
             self.screen.live("Waiting for approval")
         elif call.decision == "allow":
-            wordy = not call.rule and len(words.call_line(call)) > self.screen.width
+            wordy = not call.rule and len(why) > self.screen.width // 2
             self._print_call(call, True, f"{call.mode} mode" if wordy else why)
         else:
             self._print_call(call, False, f"denied: {why}")
@@ -168,7 +168,7 @@ class LiveView:
 
     def _quote_tail(self, lines: Sequence[str], rows: int) -> None:
         if len(lines) > rows + 1:
-            lines = [f"… {words.count(len(lines) - rows, 'earlier line')}", *lines[-rows:]]
+            lines = ["… earlier lines are not shown", *lines[-rows:]]
         self._quote([Text(line, "dim") for line in lines])
 
     def _quote(self, lines: Sequence[Text]) -> None:

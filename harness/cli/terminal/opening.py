@@ -35,6 +35,8 @@ class Request:
 
 def open_session(request: Request, stack: ExitStack, emit: Emit, user: Approver | None) -> Session:
     """`user` is None when nobody is there to ask. `stack` closes the session."""
+    if request.resume == "":
+        raise UsageError("--resume is empty. `harness log` lists the sessions.")
     if request.continue_last and request.resume:
         raise UsageError("--continue and --resume each name a session. Give one.")
     interactive = user is not None

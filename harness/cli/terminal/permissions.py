@@ -17,9 +17,7 @@ _USAGE = (
 )
 
 
-def run(session: Session, argument: str) -> str:
-    verb, _, text = argument.partition(" ")
-    verb, text = verb.lower(), text.strip()
+def run(session: Session, verb: str, text: str) -> str:
     if verb in ("", "all") and not text:
         return _listing(session, built_in=verb == "all")
     if verb in _DECISIONS and text:

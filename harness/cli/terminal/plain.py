@@ -46,6 +46,7 @@ class PlainView:
             case Result():
                 self._result(event)
             case Notice():
+                _quote(self._take_prose())  # a reply that broke off is no part of the next
                 _progress(f"harness: {printable(event.text)}")
             case End():
                 self._end(event)
@@ -87,6 +88,21 @@ class PlainView:
                 _progress(f"  {label:8} {item}")
         if end.patch is not None:
             _progress(words.dry_run_note(end.patch))
+
+
+class JsonView:
+    """What a /command says becomes a notice. The session's events are written by `write_json`."""
+
+    def __call__(self, event: Event) -> None:
+        write_json(event)
+
+    def say(self, text: str) -> None:
+        write_json(Notice(text))
+
+    show_diff = say
+
+    def forget_usage(self) -> None:
+        pass
 
 
 def write_json(event: Event) -> None:

@@ -13,7 +13,7 @@ from prompt_toolkit.filters import Condition, completion_is_selected
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
-from prompt_toolkit.output import create_output
+from prompt_toolkit.output import Output, create_output
 from prompt_toolkit.styles import Style
 
 from harness.cli.terminal.commands import COMMANDS, MODES
@@ -81,12 +81,24 @@ class Completions(Completer):
                     )
 
 
+def _output() -> Output:
+    output = create_output()
+    output.enable_cpr = False  # type: ignore[attr-defined]  # Nothing here needs it, and not all terminals answer.
+    return output
+
+
+def read_answer(question: str) -> str:
+    """One message, with the usual keys for editing. Empty at Ctrl-D."""
+    try:
+        return PromptSession[str](question, output=_output()).prompt().strip()
+    except EOFError:
+        return ""
+
+
 class Editor:
     def __init__(self, session: Session, status: Callable[[], str]) -> None:
         self._session = session
         self._about_to_leave = False
-        output = create_output()
-        output.enable_cpr = False  # type: ignore[attr-defined]  # Nothing here needs it, and not all terminals answer.
         self._prompt: PromptSession[str] = PromptSession(
             lambda: [("class:hint", status()), ("", "\n"), ("class:mark", "› ")],
             multiline=True,
@@ -99,7 +111,7 @@ class Editor:
             style=_STYLE,
             erase_when_done=True,
             enable_suspend=True,
-            output=output,
+            output=_output(),
         )
 
     def read(self) -> str | None:

@@ -59,10 +59,9 @@ class MarkdownReport:
         for call in self._calls[:_CALL_LIMIT]:
             answer = self._answers.get(call.call)
             decision = call.decision + ("" if answer is None else ", approved" if answer.approved else ", refused")
-            why = words.grounds(call.rule, call.source, call.reason)
             refused = call.decision == "deny" or (answer and not answer.approved)
             outcome = "not run" if refused else self._outcomes.get(call.call, "unfinished")
-            cells = _code(call.tool), _code(words.subject(call)), decision, _code(why), outcome
+            cells = _code(call.tool), _code(words.subject(call)), decision, _code(words.grounds(call)), outcome
             rows.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
         if len(self._calls) > _CALL_LIMIT:
             rows.append(f"\nAnd {len(self._calls) - _CALL_LIMIT:,} more; `--json` lists them all.")

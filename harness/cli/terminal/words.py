@@ -32,17 +32,23 @@ def one_line(text: str, limit: int = 200) -> str:
 def subject(call: Decided) -> str:
     """What a call is about. Rules judge a search by its path, but a reader wants its pattern."""
     pattern = call.arguments.get("pattern") if call.tool in ("grep", "glob") else None
-    return f"{pattern} in {call.input}" if pattern else call.input
+    if not pattern:
+        return call.input
+    return str(pattern) if call.input == "." else f"{pattern} in {call.input}"
 
 
-def grounds(rule: str | None, source: str | None, reason: str) -> str:
-    """The rule and where it is written, or else the reason."""
-    return one_line(f"{rule}, {source}" if rule and source else rule or reason, 400)
+def grounds(call: Decided) -> str:
+    """The rule and where it is written. Or else the reason, less the call itself and the advice to the model."""
+    if call.rule:
+        return one_line(f"{call.rule}, {call.source}" if call.source else call.rule, 400)
+    reason = call.reason.removesuffix(". Do not try another route.")
+    for opening in (f"`{call.input}` ", f"reading {call.input} ", f"editing {call.input} "):
+        reason = reason.removeprefix(opening)
+    return one_line(reason.removeprefix("is "), 400)
 
 
 def call_line(call: Decided) -> str:
-    why = grounds(call.rule, call.source, call.reason)
-    return f"{one_line(call.tool)} {one_line(subject(call))}  [{call.decision}: {why}]"
+    return f"{one_line(call.tool)} {one_line(subject(call))}  [{call.decision}: {grounds(call)}]"
 
 
 def output_lines(text: str) -> list[str]:
