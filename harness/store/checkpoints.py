@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import TYPE_CHECKING
 
 from harness.dirs import private
@@ -11,7 +12,7 @@ from harness.effects import Effect
 from harness.store import limits
 from harness.store.baseline import Stopped
 from harness.store.history import Changes, History, State, Task, history_directory
-from harness.store.ignored import DEPENDENCIES, ancestors, in_cache, is_gits
+from harness.store.ignored import ancestors, holds_dependencies, in_cache, is_gits
 from harness.store.recorder import Recorder
 from harness.store.report import CHANGED_SINCE, Report, report_of
 from harness.store.scope import named_edits
@@ -29,7 +30,7 @@ class Checkpoints:
         self._root = root = workspace.root
         # A dry run's checkpoints lie beside its view, and go with it.
         directory = root.parent / f"{root.name}.checkpoints" if workspace.origin else history_directory(workspace.key)
-        self._history = History(directory, workspace.real_root)
+        self._history = History(directory, workspace.real_root, throwaway=bool(workspace.origin))
         self._recorder = Recorder(workspace, tree, self._history)
         self._baseline = self._recorder.baseline
         self._label = "", ""
@@ -74,9 +75,10 @@ class Checkpoints:
         """What the last task that still stands did to the files. Those to `hide` are named without their lines."""
         from harness.store.patch import make_patch
 
+        installed = cache(lambda directory: holds_dependencies(self._root / directory))
         for task in self._history.tasks(undone=False):
             changes = self._history.changes(task.id)
-            shown = (path for path in changes if _is_work(path) and DEPENDENCIES.isdisjoint(path.split("/")))
+            shown = (path for path in changes if _is_work(path) and not any(map(installed, ancestors(path))))
             ends = {path: (changes[path][0].before, changes[path][-1].after) for path in shown}
             if ends:
                 with self._history.database.transaction():

@@ -16,10 +16,13 @@ _PATIENCE_S = 60
 
 
 class Database:
-    """Opened on first use. `schema` holds the statements of each version in turn."""
+    """Opened on first use. `schema` holds the statements of each version in turn.
 
-    def __init__(self, path: Path, schema: Sequence[str]) -> None:
-        self.path, self._schema = path, schema
+    A `throwaway` never waits for the disk.
+    """
+
+    def __init__(self, path: Path, schema: Sequence[str], *, throwaway: bool = False) -> None:
+        self.path, self._schema, self._throwaway = path, schema, throwaway
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
 
@@ -72,11 +75,12 @@ class Database:
                 os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
         connection = sqlite3.connect(self.path, timeout=_PATIENCE_S, isolation_level=None, check_same_thread=False)
         try:
-            # With a write-ahead log, a commit survives the death of the process without waiting for the disk.
             connection.execute("PRAGMA synchronous = OFF")
             if self._version(connection) < len(self._schema):
                 self._upgrade(connection)
-            connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
+            connection.execute("PRAGMA foreign_keys = ON")
+            if not self._throwaway:  # with a write-ahead log, this waits for the disk only now and then
+                connection.execute("PRAGMA synchronous = NORMAL")
         except BaseException:
             connection.close()
             raise

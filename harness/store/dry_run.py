@@ -1,8 +1,8 @@
 """A throwaway view of the workspace, and the patch that would do to the real one what was done there."""
 
 import os
-import shutil
 import stat
+import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
@@ -12,9 +12,10 @@ from typing import Self
 from harness.dirs import cache_dir, private
 from harness.errors import UsageError
 from harness.git import git_directories
-from harness.store.ignored import ignored_among
+from harness.programs import require_program
+from harness.store.ignored import ignored_among, is_virtualenv
 from harness.store.locks import locked
-from harness.store.patch import Version, make_patch
+from harness.store.patch import Version, as_git_reads, make_patch
 from harness.store.view import View, mark_of
 from harness.workspace import Workspace
 
@@ -45,7 +46,7 @@ class DryRun:
     def patch(self, exclude: Callable[[str], bool] = lambda path: False) -> str:
         """From the tree as it was copied to the view as it is, without ignored files or those to `exclude`."""
         known, present, changed = self._view.files, set(), set()
-        for path, status in self._walk(""):
+        for path, status in self._walk():
             present.add(path)
             if path not in known or known[path].mark != mark_of(status):
                 changed.add(path)
@@ -56,22 +57,23 @@ class DryRun:
             if not exclude(path):
                 before, after = self._before(path), self._after(path) if path in present else None
                 if before != after:
-                    pairs[path] = before, after
+                    pairs[path] = before and as_git_reads(self._real.root, path, before), after
         return make_patch(self._real.root, pairs, binary=True)
 
-    def _walk(self, directory: str) -> Iterator[tuple[str, os.stat_result]]:
-        here = self.workspace.root / directory
-        if not os.access(here, os.R_OK | os.X_OK):
-            here.chmod(0o700)
-        for entry in os.scandir(here):
-            path = directory + entry.name
-            if entry.name.lower() == ".git" or path in self._view.ignored:
-                continue
-            if entry.is_dir(follow_symlinks=False):
-                yield from self._walk(path + "/")
-            elif entry.is_symlink() or entry.is_file():
-                with suppress(FileNotFoundError):
-                    yield path, entry.stat(follow_symlinks=False)
+    def _walk(self) -> Iterator[tuple[str, os.stat_result]]:
+        """The view's files and links, but for what was ignored and any new virtualenv."""
+        directories = [""]
+        for directory in directories:
+            for entry in _entries(f"{self.workspace.root}/{directory}"):
+                path = directory + entry.name
+                if entry.name.lower() == ".git" or path in self._view.ignored:
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    if path in self._view.directories or not is_virtualenv(entry.path):
+                        directories.append(path + "/")
+                elif entry.is_symlink() or entry.is_file():
+                    with suppress(OSError):
+                        yield path, entry.stat(follow_symlinks=False)
 
     def _git_excludes(self) -> bytes:
         with suppress(OSError):
@@ -96,6 +98,15 @@ class DryRun:
             return Version(mode, content.read())
 
 
+def _entries(directory: str) -> list[os.DirEntry[str]]:
+    try:
+        if not os.access(directory, os.R_OK | os.X_OK):
+            os.chmod(directory, 0o700)
+        return list(os.scandir(directory))
+    except OSError:  # just removed, or its path is too long for git too
+        return []
+
+
 def _new_directory(origin: Path, stack: ExitStack) -> Path:
     """A directory that is locked while this process lives. Unlocked ones are a killed run's, and are removed."""
     places = cache_dir() / "dry-runs", Path(tempfile.gettempdir(), f"harness-dry-runs-{os.getuid()}")
@@ -105,19 +116,16 @@ def _new_directory(origin: Path, stack: ExitStack) -> Path:
     with locked(place):  # or a sweep could take the new directory before it is locked
         directory = Path(tempfile.mkdtemp(dir=place)).resolve()
         stack.enter_context(locked(directory))
-        stack.callback(_remove, directory)
+        stack.callback(_remove, directory, origin)
         others = list(place.iterdir())
     for other in others:
         with suppress(OSError), locked(other, wait=False):
-            _remove(other)
+            _remove(other, origin)
     return directory
 
 
-def _remove(directory: Path) -> None:
-    shutil.rmtree(directory, ignore_errors=True)
-    for parent, directories, _ in os.walk(directory):  # what is left is read-only, like Go's module cache
-        for name in directories:
-            if not os.path.islink(path := os.path.join(parent, name)):
-                with suppress(OSError):
-                    os.chmod(path, 0o700)
-    shutil.rmtree(directory, ignore_errors=True)
+def _remove(directory: Path, origin: Path) -> None:
+    """With rm, which unlike rmtree copes with any depth. What it leaves is read-only, like Go's module cache."""
+    for name, option in ("rm", "-rf"), ("chmod", "-R u+rwx"), ("rm", "-rf"):
+        if directory.exists():
+            subprocess.run([require_program(name, origin), *option.split(), directory], stderr=subprocess.DEVNULL)

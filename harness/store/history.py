@@ -74,9 +74,9 @@ def history_directory(workspace_key: str) -> Path:
 
 
 class History:
-    def __init__(self, directory: Path, root: Path) -> None:
+    def __init__(self, directory: Path, root: Path, *, throwaway: bool = False) -> None:
         self.directory, self.root = directory, root
-        self.database = Database(directory / "checkpoints.db", _SCHEMA)
+        self.database = Database(directory / "checkpoints.db", _SCHEMA, throwaway=throwaway)
         self.contents = Contents(self.database, root)
 
     def add_task(self, session: str, prompt: str, reverses: int | None = None) -> int:

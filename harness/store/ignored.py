@@ -10,7 +10,8 @@ from harness.dirs import cache_dir, data_dir, state_dir
 from harness.git import fields, git, git_directories
 from harness.tree import in_git_directory
 
-DEPENDENCIES = frozenset({"node_modules", ".venv", "venv", ".tox", ".nox", "__pypackages__", "bower_components"})
+# Not "venv", which also names source packages. A virtualenv of any name is known by its pyvenv.cfg.
+DEPENDENCIES = frozenset({"node_modules", ".venv", ".tox", ".nox", "__pypackages__", "bower_components"})
 CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"})
 
 
@@ -23,8 +24,12 @@ def is_gits(path: str) -> bool:
     return path[0] == "/" or in_git_directory(path)
 
 
+def is_virtualenv(directory: str | Path) -> bool:
+    return os.path.isfile(f"{directory}/pyvenv.cfg") and os.path.isdir(f"{directory}/bin")
+
+
 def holds_dependencies(directory: Path) -> bool:
-    return directory.name in DEPENDENCIES or os.path.isfile(directory / "pyvenv.cfg")
+    return directory.name in DEPENDENCIES or is_virtualenv(directory)
 
 
 def own_directories(root: Path) -> tuple[str, ...]:

@@ -26,6 +26,17 @@ def make_patch(root: Path, pairs: Pairs, *, binary: bool) -> str:
     return _diff(root, text, "", binary) + _diff(root, opaque, "* -diff\n", binary)
 
 
+def as_git_reads(root: Path, path: str, version: Version) -> Version:
+    """Before `git apply` checks a file against a binary patch, it converts the line ends as the repository asks."""
+    if b"\r\n" not in version.data or b"\0" in version.data or _is_utf8(version):
+        return version
+    stored, raw = (
+        git(root, "hash-object", how, "--stdin", input=version.data).stdout
+        for how in (f"--path={path}", "--no-filters")
+    )
+    return version if stored == raw else version._replace(data=version.data.replace(b"\r\n", b"\n"))
+
+
 def _is_utf8(version: Version | None) -> bool:
     try:
         return version is None or "\0" not in version.data.decode()

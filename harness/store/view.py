@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from harness.git import git, git_directories
-from harness.store.ignored import CACHES, holds_dependencies, ignored_paths, own_directories
+from harness.store.ignored import CACHES, holds_dependencies, ignored_paths, is_virtualenv, own_directories
 from harness.store.limits import MIB
 
 BORROW_FILES = 2000
@@ -37,8 +37,10 @@ class View:
     def __init__(self, origin: Path, root: Path, originals: BinaryIO) -> None:
         self._origin, self._root, self._originals = origin, root, originals
         self.files: dict[str, Original] = {}
+        self.directories: dict[str, int] = {}  # those that were copied, with their modes
         self.ignored: set[str] = set()
         self.borrowed: list[str] = []
+        self._waiting = [("", False)]  # directories, and whether each is ignored
         self._first_names: dict[tuple[int, int], str] = {}
         self._left_out = own_directories(origin)
         found = git_directories(origin)
@@ -46,7 +48,10 @@ class View:
 
     def copy(self) -> None:
         self._root.mkdir()
-        self._copy_directory("", ignored=False)
+        for directory, ignored in self._waiting:
+            self._copy_directory(directory, ignored=ignored)
+        for path, mode in reversed(self.directories.items()):  # last, since some are read-only
+            os.chmod(self._root / path, mode)
 
     def _copy_directory(self, directory: str, *, ignored: bool) -> None:
         here = self._origin / directory
@@ -74,11 +79,11 @@ class View:
             if ignored and entry.name in CACHES:
                 return  # they would name the real tree's files
             os.mkdir(copy)
-            if ignored and _worth_borrowing(Path(entry.path), top=path in self.ignored):
+            if is_virtualenv(entry.path) or (ignored and _worth_borrowing(Path(entry.path), top=path in self.ignored)):
                 self.borrowed.append(path)
             else:
-                self._copy_directory(path + "/", ignored=ignored)
-                os.chmod(copy, stat.S_IMODE(status.st_mode))
+                self.directories[path] = stat.S_IMODE(status.st_mode)
+                self._waiting.append((path + "/", ignored))
         elif stat.S_ISLNK(status.st_mode):
             start = self._originals.tell()
             size = self._originals.write(os.fsencode(os.readlink(entry.path)))
@@ -97,15 +102,10 @@ class View:
             reading = os.open(source, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         except OSError:
             return
-        with open(reading, "rb", buffering=0) as file, open(copy, "xb", buffering=4096) as target:
-            left = status.st_size
-            while left > 0 and (chunk := file.read(min(MIB, left))):
-                left -= target.write(chunk)
-                if remember:
-                    self._originals.write(chunk)
-            target.flush()
-            os.chmod(target.fileno(), stat.S_IMODE(status.st_mode))
-            os.utime(target.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
+        try:
+            self._copy_bytes(reading, copy, status, remember=remember)
+        finally:
+            os.close(reading)
         # Two names of one file stay so, or the second name of a denied file could be read.
         if (
             status.st_nlink > 1
@@ -115,6 +115,20 @@ class View:
             os.link(first, copy)
         if remember:
             self.files[path] = Original(status.st_mode, mark_of(os.lstat(copy)), start, self._originals.tell() - start)
+
+    def _copy_bytes(self, reading: int, copy: str, status: os.stat_result, *, remember: bool) -> None:
+        """On bare descriptors, since making file objects would take as long as copying a small file."""
+        writing, done = os.open(copy, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), 0
+        try:
+            while done < status.st_size and (chunk := os.pread(reading, min(MIB, status.st_size - done), done)):
+                written = os.write(writing, chunk)
+                done += written
+                if remember:
+                    self._originals.write(chunk[:written])
+            os.chmod(writing, stat.S_IMODE(status.st_mode))
+            os.utime(writing, ns=(status.st_atime_ns, status.st_mtime_ns))
+        finally:
+            os.close(writing)
 
     def _copy_link(self, source: str, copy: str) -> None:
         """A link that leads into the real tree, by whatever way, leads into the view."""

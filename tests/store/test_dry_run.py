@@ -87,7 +87,7 @@ def test_dependencies_and_large_ignored_paths_are_borrowed(repo, monkeypatch):
     monkeypatch.setattr(view, "BORROW_FILES", 3)
     monkeypatch.setattr(view, "BORROW_BYTES", 1000)
     sh("""
-        mkdir -p web/node_modules/x env target small
+        mkdir -p web/node_modules/x env/bin target small
         touch {web,small}/a web/node_modules/x/y env/pyvenv.cfg target/{1..5}
         printf 'env\\ntarget\\nsmall\\n*.bin\\n' > .gitignore; head -c 2000 /dev/zero | tee model.bin > tracked
     """)
@@ -150,3 +150,35 @@ def test_checkpoints_of_a_dry_run_go_with_it(repo):
             Path(run.workspace.root, "new").touch()
         checkpoints.close()
     assert (changed, list(state_dir().glob("*"))) == (["new"], [])
+
+
+@pytest.mark.parametrize("setting", ["echo '*.bat eol=crlf' > .gitattributes", "git config core.autocrlf true", "true"])
+def test_the_patch_applies_where_git_converts_line_ends(repo, setting):
+    sh(setting + r"; printf 'a\r\nb\r\n' > utf8.bat; printf 'a\r\n\xe9\r\n' | tee gone.bat > latin1.bat")
+    with dry_run(repo) as run:
+        sh("rm gone.bat; sed -i s/a/c/ *.bat", run.workspace.root)
+        patch, expected = run.patch(), as_git_sees(run.workspace.root)
+    apply(patch, repo)
+    assert as_git_sees(repo) == expected
+
+
+def test_a_virtualenv_is_known_by_what_it_holds_and_not_by_its_name(repo):
+    sh("mkdir -p lib/venv tools/bin; touch lib/venv/old.py tools/pyvenv.cfg")
+    with dry_run(repo) as run:
+        assert run.workspace.borrowed == ("tools",)
+        sh("echo 1 | tee lib/venv/{old,new}.py; mkdir -p fresh/bin; touch fresh/pyvenv.cfg", run.workspace.root)
+        names = [line.rpartition(" b/")[2] for line in run.patch().splitlines() if line.startswith("diff")]
+    assert names == ["lib/venv/new.py", "lib/venv/old.py"]
+
+
+def test_a_runaway_nest_of_directories_neither_stops_the_patch_nor_stays(repo):
+    nest = "import os\nfor _ in range({}): os.mkdir('d'); os.chdir('d')"
+    try:
+        subprocess.run([sys.executable, "-c", nest.format(600)], check=True)
+        with dry_run(repo) as run:
+            sh("mkdir new; echo more >> app.py", run.workspace.root)
+            subprocess.run([sys.executable, "-c", nest.format(2100)], cwd=run.workspace.root / "new", check=True)
+            assert "+more" in run.patch()
+    finally:
+        sh("rm -rf d")
+    assert os.listdir(cache_dir() / "dry-runs") == []

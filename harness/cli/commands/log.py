@@ -71,7 +71,8 @@ def _list(summaries: "list[Summary]", count: int, as_json: bool, everywhere: boo
 
     for each in summaries[: count or None]:
         if as_json:
-            print(json.dumps({name: value for name, value in vars(each).items() if name != "key"}))
+            fields = {name: value for name, value in vars(each).items() if name != "key"}
+            print(json.dumps(fields | {"dry_run": bool(each.dry_run)}))
             continue
         about = f"{each.workspace}  " * everywhere + "(dry run) " * each.dry_run + one_line(each.prompt)
         print(printable(f"{each.id}  {_clock(each.updated)}  {each.status:11}  {about}"))

@@ -31,7 +31,7 @@ def undo(
     with closing(Tree(found.root)) as tree, closing(Checkpoints(found, tree)) as checkpoints:
         report = (checkpoints.redo if redo else checkpoints.undo)(None if yes else _confirm)
     print(printable(report.describe()) if report.done or report.prompt is None else "Nothing was changed.")
-    if report.done and not redo:
+    if report.done and not redo and (report.restored or report.removed or report.merged):
         print("`harness undo --redo` brings it back.")
     if report.done and not report.complete:
         raise typer.Exit(1)
