@@ -5,13 +5,14 @@ import re
 
 from harness.effects import Decision, Edit, Part, Reach, Read, Run, Use, Verdict
 from harness.policy.paths import below
+from harness.shell.programs import GIT, GIT_SHOWS, PROGRAMS, WRAPPERS
 from harness.workspace import Workspace
 
 # A rule for one of these would allow any code, or any destination.
 _UNBOUNDED = re.compile(
     r"(python|pypy|ruby|perl|php|lua|luajit|node|nodejs|[gmn]?awk|sed|Rscript|julia|java|tsx|ts-node|deno|osascript"
-    r"|(ba|da|z|k|c|tc|fi|pw)?sh|source|\.|eval|exec|env|xargs|find|sudo|doas|su|setsid|watch|flock|busybox"
-    r"|npx|bunx|uvx|pipx|curl|wget|ssh|scp|sftp|rsync|nc|ncat|socat|ftp|telnet|aws|gcloud|az|dd|rm|shred)[\d.]*"
+    r"|(ba|da|z|k|c|tc|fi|pw)?sh|source|\.|eval|find|su"
+    r"|pipx|curl|wget|ssh|scp|sftp|rsync|nc|ncat|socat|ftp|telnet|aws|gcloud|az|dd|rm|shred)[\d.]*"
 )
 _RUNNERS = {"run", "run-script", "exec", "x", "dlx", "compose", "stash", "remote", "pip", "tool", "pr", "issue"}
 _HAS_SUBCOMMANDS = re.compile(
@@ -49,7 +50,9 @@ def _pattern(part: Part, workspace: Workspace) -> str:
 
 def _command(argv: tuple[str, ...]) -> tuple[str, ...]:
     name = os.path.basename(argv[0])
-    if _UNBOUNDED.fullmatch(name):
+    program = GIT.get(argv[1]) if name == "git" and argv[1:] and argv[1] not in GIT_SHOWS else PROGRAMS.get(name)
+    # A read-only program asks only when a flag makes it run something.
+    if _UNBOUNDED.fullmatch(name) or name in WRAPPERS or (program and program.harmless):
         return ()
     if not _HAS_SUBCOMMANDS.fullmatch(name):
         return argv[:1]
@@ -58,14 +61,15 @@ def _command(argv: tuple[str, ...]) -> tuple[str, ...]:
     if len(words) < length or any(word.startswith("-") for word in words):
         return ()
     runs_anything = name in ("docker", "podman", "kubectl") and {"run", "exec"} & set(words)
-    return () if runs_anything or (length == 3 and _UNBOUNDED.fullmatch(words[2])) else words
+    return () if runs_anything or (length == 3 and (_UNBOUNDED.fullmatch(words[2]) or words[2] in WRAPPERS)) else words
 
 
 def _file(tool: str, path: str, root: str) -> str:
     """The file's folder inside the workspace; at its top, and outside it, only the file."""
     real = os.path.realpath(path)
     relative = below(real, root)
-    if not real.isprintable() or real != real.strip() or relative == "" or below(root, real) is not None:
+    too_wide = any(below(folder, real) is not None for folder in (root, os.path.realpath(os.path.expanduser("~"))))
+    if too_wide or not real.isprintable() or real != real.strip():
         return ""
     escaped = re.sub(r"([*?\[\]\\()])", r"\\\1", real if relative is None else relative)
     if relative is None:

@@ -2,7 +2,9 @@
 
 import os
 import re
+from fnmatch import fnmatchcase
 from functools import cache
+from itertools import product
 
 from harness.config.schema import Rule
 from harness.effects import Decision
@@ -65,7 +67,6 @@ _LONGEST_CERTIFICATE = 2**20
 
 @cache
 def built_in_rules() -> tuple[Rule, ...]:
-    from itertools import product
 
     def rule(decision: Decision, tool: str, pattern: str) -> Rule:
         return Rule(decision, tool, pattern.lstrip("!"), f"{tool}({pattern})", negated=pattern.startswith("!"))
@@ -80,10 +81,12 @@ def built_in_rules() -> tuple[Rule, ...]:
 
 def only_looks_secret(rule: Rule, path: str, is_dir: bool) -> bool:
     """Whether `path`, which the built-in `rule` matches, is a virtualenv or a public certificate."""
-    if rule.pattern in (".env", ".env.*"):
-        return is_dir and not _is_plain_folder(path)
-    if rule.pattern not in ("*.pem", "*.key"):
+    if rule.pattern not in (".env", ".env.*", "*.pem", "*.key"):
         return False
+    if not fnmatchcase(os.path.basename(path).lower(), rule.pattern):
+        return True  # it matched a folder above, which is judged by itself
+    if rule.pattern.startswith(".env"):
+        return is_dir and not _is_plain_folder(path)
     if is_dir or not os.path.isfile(path):
         return is_dir
     try:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from harness.config.schema import Rule
 from harness.effects import Run
-from harness.shell.spelling import Spelling, spelling_of
+from harness.shell.spelling import Spelling, program_name, spelling_of
 from harness.shell.syntax import UNKNOWN, known
 
 
@@ -37,6 +37,12 @@ class CommandPattern:
         # Atomic groups keep many wildcards from backtracking.
         body = first + "".join(f"(?>.*?{piece})" for piece in middle) + f".*{last}"
         return re.compile(body + ("(?: .*)?" if self.open_ended else ""), re.DOTALL)
+
+    @cached_property
+    def needle(self) -> str:
+        """Text that every spelling of a matching command holds."""
+        plain = len(self.words) > 1 and all(re.fullmatch(r"\w[\w:.-]*", word) for word in self.words[1:])
+        return self.words[-1] if plain else ""
 
     @cached_property
     def _spelling(self) -> Spelling:
@@ -102,9 +108,11 @@ class CommandRules:
         for rule in rules:
             pattern = CommandPattern(rule.pattern)
             first = pattern.words[0] if pattern.words else "*"
-            self._by_program["*" if "*" in first else first.rpartition("/")[2].lower()].append((rule, pattern))
+            self._by_program["*" if "*" in first else program_name(first)].append((rule, pattern))
 
     def near(self, run: Run) -> Iterator[tuple[Rule, CommandPattern]]:
-        names = [word.rpartition("/")[2].lower() for word in (run.argv[0], *run.prefix[:1])]
-        for name in dict.fromkeys([*names, spelling_of(run.argv[:1]).name, "*"]):
-            yield from self._by_program.get(name, ())
+        names = [program_name(word) for word in (run.argv[0], *run.prefix[:1])]
+        text = " ".join(run.prefix + run.argv)
+        vague = not known(text)
+        for name in dict.fromkeys([*names, "*"]):
+            yield from (each for each in self._by_program.get(name, ()) if vague or each[1].needle in text)

@@ -90,7 +90,7 @@ class Policy(FileRules):
                 text = effect.text
                 line = text.strip().partition("\n")[0][:_LONGEST_QUOTE]
                 subject = f"`{line}{'' if line == text.strip() else ' ...'}`"
-        return Part(effect, text, decision, f"{subject} {why}", rule and rule.text, rule and rule.source)
+        return Part(effect, text, decision, f"{subject} {why}", *((rule.text, rule.source) if rule else ()))
 
     def _shown(self, path: str) -> str:
         path = os.path.normpath(path)

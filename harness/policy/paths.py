@@ -90,20 +90,10 @@ class PathRules:
                 if each.matches(path, is_dir, contents or (whole and rule.decision is Decision.ALLOW)):
                     last[rule.file] = rule
             for rule in last.values():
-                if not rule.negated and not (rule.file == SOURCE and self._is_false_alarm(rule, path, is_dir)):
-                    if whole or rule.decision is not Decision.ALLOW:
-                        return rule
+                counts = not rule.negated and (whole or rule.decision is not Decision.ALLOW)
+                if counts and not (rule.file == SOURCE and only_looks_secret(rule, path, is_dir)):
+                    return rule
         return None
-
-    def _is_false_alarm(self, rule: Rule, path: str, is_dir: bool) -> bool:
-        from fnmatch import fnmatchcase
-
-        if not (rule.pattern or "").startswith((".env", "*.")) or rule.tool != "Read":
-            return False
-        # These name files; a folder of that name above `path` was judged at its own step.
-        return not fnmatchcase(os.path.basename(path).lower(), rule.pattern or "") or only_looks_secret(
-            rule, path, is_dir
-        )
 
 
 def _holding(text: str, needle: str) -> Iterable[int]:

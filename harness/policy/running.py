@@ -1,6 +1,7 @@
 """Which Bash rule, and which grant, applies to a command."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from harness.config.schema import Grant, Rule
 from harness.effects import Access, Decision, Edit, Effect, Read, Run, Unknown, Use
@@ -21,10 +22,11 @@ class RunRules:
         if not near:
             return None, False
         command = spelling_of(run.argv)
+        near = [(rule, pattern) for rule, pattern in near if rule.file != SOURCE or not self._is_named(run, pattern)]
         caught = [
             rule
             for rule, pattern in near
-            if pattern.catches(run, command) and not (rule.file == SOURCE and self._is_named(run, pattern))
+            if (pattern.resembles(command) if rule.file == SOURCE else pattern.catches(run, command))
         ]
         rule = max(caught, key=lambda rule: (rule.decision, rule.file != SOURCE), default=None)
         if (rule and rule.decision is Decision.DENY) or known("".join(run.argv)):
@@ -41,15 +43,14 @@ class RunRules:
 
     def _is_named(self, run: Run, built_in: CommandPattern) -> bool:
         """Whether an allow rule names the very command that `built_in` asks about."""
-        outer = Run(run.prefix + run.argv, run.cwd, run.text, taint=run.taint)
-        return any(
-            built_in.resembles(spelling_of(pattern.words[start:]))
-            for each in ([run, outer] if run.prefix else [run])
-            for _, pattern in self._allow.near(each)
-            if pattern.allows(each)
-            for start in {0, len(run.prefix)}
-            if pattern.words[start:]
-        )
+        # In `CI=1 python manage.py migrate`, the rule may start at any word before the command's own.
+        for start in range(len(run.prefix) + 1):
+            outer = replace(run, argv=run.prefix[start:] + run.argv, prefix=run.prefix[:start])
+            for _, pattern in self._allow.near(outer):
+                own = pattern.words[len(run.prefix) - start :]
+                if own and pattern.allows(outer) and built_in.resembles(spelling_of(own)):
+                    return True
+        return False
 
 
 def access_of(grants: Sequence[Grant], effects: Sequence[Effect]) -> Access:

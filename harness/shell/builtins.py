@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
+from harness.shell.expansion import Expansion
 from harness.shell.findings import Findings
 from harness.shell.options import Program, read_arguments
 from harness.shell.state import State
@@ -13,6 +15,7 @@ _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _READ = Program(text="-a -d -i -n -N -p -t -u")
 _FILE_TEST = re.compile("-[bcdefghkprsuwxGLNOS]")
 _PLAIN_OPTION = re.compile(r"[-+][euxvEC]*o?|pipefail|errexit|nounset|xtrace|noclobber")
+_COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 DECLARERS = ("export", "local", "declare", "typeset", "readonly")
 # These change what later words mean, in ways that are not followed.
 _OPAQUE = ("alias", "enable", "hash", "let", "getopts", "mapfile", "readarray", "fc", "compgen", "complete", "bind")
@@ -32,7 +35,9 @@ def after_builtin(name: str, words: Sequence[str], state: State, findings: Findi
     if name == "printf" and len(words) > 1 and words[0].startswith(("-v", UNKNOWN)):
         return [_forget([words[0].removeprefix("-v") or words[1]], state, findings)]
     if name in ("test", "["):
-        note_test(words, state, findings)
+        _note_test(words, state, findings)
+    elif name == "printf" and len(words) > 1 and re.search(r"%[^a-zA-Z%]*[lhjzt]*n", " ".join(words[:2])):
+        findings.unknown("%n sets a variable")
     elif name == "set":
         if not all(map(_PLAIN_OPTION.fullmatch, words[: words.index("--") if "--" in words else None])):
             findings.unknown("it changes how the shell reads later commands")
@@ -47,8 +52,17 @@ def after_builtin(name: str, words: Sequence[str], state: State, findings: Findi
     return [state]
 
 
-def note_test(words: Sequence[str], state: State, findings: Findings) -> None:
-    for operator, word in zip(words, words[1:], strict=False):
+def note_double_test(words: Sequence[str], expansion: Expansion, findings: Findings) -> None:
+    """Inside [[ ]] a value is never taken for an operator, but numbers are compared as arithmetic."""
+    for left, right in pairwise(words):
+        if left in _COMPARISONS or right in _COMPARISONS:
+            expansion.arithmetic(right if left in _COMPARISONS else left)
+        elif known(left):
+            _note_test([left, right], expansion.state, findings)
+
+
+def _note_test(words: Sequence[str], state: State, findings: Findings) -> None:
+    for operator, word in pairwise(words):
         if _FILE_TEST.fullmatch(operator):
             findings.file("list", word, state)
         elif operator in ("-v", "-R") and not _VARIABLE.fullmatch(word):

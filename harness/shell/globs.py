@@ -7,8 +7,8 @@ from fnmatch import translate
 from harness.shell.findings import Everything, Findings
 from harness.shell.syntax import MAX_WORDS, UNKNOWN, OverLimit, Piece, Word, check_nesting
 
+_LONGEST_NAME = 255
 _RANGE = re.compile(r"(-?\d{1,18}|[a-zA-Z])\.\.(-?\d{1,18}|[a-zA-Z])(?:\.\.-?(\d{1,18}))?")
-_WILD = re.compile(r"(?:[^\\*?\[]|\\.|\[(?![^\]]*\]))*+[*?\[]", re.DOTALL)
 
 
 def _check_count(count: int) -> None:
@@ -82,7 +82,8 @@ def _range(text: str) -> list[str]:
 
 
 def is_glob(pattern: str) -> bool:
-    return bool(_WILD.match(pattern))
+    bare = re.sub(r"\\.", "", pattern, flags=re.DOTALL)
+    return "*" in bare or "?" in bare or "]" in bare.partition("[")[2]
 
 
 def escape(text: str) -> str:
@@ -100,7 +101,7 @@ def expand_glob(pattern: str, cwd: str, findings: Findings) -> list[str]:
         if not is_glob(part):
             paths = [path + unescape(part) for path in paths]
             continue
-        if re.search(r"\[.*(\\|\[[:=.])", part) or part.count("*") > 20:
+        if len(part) > _LONGEST_NAME or re.search(r"\[.*(\\|\[[:=.])", part):
             return [UNKNOWN, UNKNOWN]
         matches = re.compile(translate(re.sub(r"\\(.)|\[\^", _for_fnmatch, part, flags=re.DOTALL))).match
         paths = [

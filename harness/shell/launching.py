@@ -143,6 +143,7 @@ class Launcher:
         if arguments.has("-c"):
             text = words[0] if words else ""
         elif words and not arguments.has("-s") and known(words[0]) and not re.match(r"[-+]|/dev/|/proc/", words[0]):
+            self._note(call.inner(words, False), False)
             self._program(call, name, False)
             return
         else:
@@ -153,8 +154,7 @@ class Launcher:
         if text.startswith(("+", "-")):
             self._findings.unknown(_UNKNOWN_TEXT)
         # A new shell has only the exported variables.
-        variables = frozenset(each for each in call.state.variables if each[0] in call.state.exported)
-        state = call.state._replace(variables=variables)
+        state = call.state.without(lambda variable: variable not in call.state.exported)
         for number, word in enumerate(words[1:] if arguments.has("-c") else ()):
             state = state.assign(str(number), word)
         self._text(text, state, "bash" if name == "bash" else "sh")

@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 
 from harness.effects import Reach
-from harness.shell.findings import Findings
+from harness.shell.findings import Everything, Findings
+from harness.shell.globs import expand_glob, is_glob
 from harness.shell.options import Arguments, Program, read_arguments
 from harness.shell.programs import GIT, GIT_ITSELF, GIT_SHOWS, OTHER, PROGRAMS, VERSIONED
 from harness.shell.state import State
@@ -40,13 +41,11 @@ class Operands:
         self._findings.removes |= name == "mv" or "change" in program.operands
         if name in ("cp", "mv"):
             return self._copy(name == "mv", program, arguments) and harmless
+        if name == "sed" and arguments.has(program.in_place) and arguments.operands[:1] == [""]:
+            del arguments.operands[0]  # the empty suffix of BSD's -i
         if name == "mkdir":
             arguments.operands = [f"{word}/" for word in arguments.operands]
             self._note_folders(arguments)
-        if name == "date" or (name == "jq" and re.search(r"\b(import|include)\s*\"", " ".join(words))):
-            harmless &= all(word.startswith("+") for word in arguments.operands)
-        if name in ("less", "more"):
-            harmless &= not any(word.startswith("+") for word in arguments.operands)
         return self._operands(name, program, arguments) and harmless
 
     def flags(self, program: Program, arguments: Arguments) -> bool:
@@ -58,7 +57,8 @@ class Operands:
             if UNKNOWN in flag:
                 self._findings.unknown("a flag is not known until it runs. Write it out", "read")
         listed = not program.only or all(flag in program.only.split() for flag, _ in arguments.flags)
-        return program.harmless and listed and not arguments.has(program.unsafe)
+        safe = not any(re.fullmatch(program.unsafe_operand, word, re.DOTALL) for word in arguments.operands)
+        return program.harmless and listed and safe and not arguments.has(program.unsafe)
 
     def _file(self, role: str, word: str, recursive: bool = False) -> None:
         if role == "guess" and (found := re.fullmatch(r"(?:\w+=)?@(.+)|\w+=(.+)|(.+?)::.*", word)):
@@ -72,7 +72,8 @@ class Operands:
         if arguments.has(program.first):
             roles = roles[1:]
         if (recursive or roles[-1] == "list") and len(words) < len(roles):
-            self._file(roles[-1], ".", recursive and not (name == "rg" and self._findings.piped))
+            filters = name == "rg" and self._findings.piped and "<" not in self._findings.text
+            self._file(roles[-1], ".", recursive and not filters)
         for index, word in enumerate(words):
             role = roles[min(index, len(roles) - 1)]
             if role == "script":
@@ -125,7 +126,8 @@ class Operands:
         sources = arguments.operands
         folders = arguments.values("-t --target-directory")
         if not folders and len(sources) < 2:
-            return self._operands("cp", program, arguments) and False
+            self._operands("cp", program, arguments)
+            return False
         target = folders[-1] if folders else sources.pop()
         path = self.state.path(target)
         is_folder = known(path) and (os.path.isdir(path) or os.path.normpath(path) in self._findings.folders_made)
@@ -179,8 +181,6 @@ class Operands:
         if name in GIT_SHOWS:
             most, unless = GIT_SHOWS[name]
             harmless &= len(arguments.operands) <= most or arguments.has(unless)
-        if name == "reflog" or name == "config":
-            harmless &= not {"expire", "delete", "drop", "write", "edit"} & set(arguments.operands)
         if name in ("checkout", "restore", "rm"):
             self._git_paths(arguments, touches_files=not arguments.has("--staged --cached"))
         else:
@@ -203,6 +203,9 @@ class Operands:
         arguments.operands = [word for word in arguments.operands if not re.match(r":[!^]|:\(exclude", word)]
         skipped = 0 if program.operands == "read" or arguments.has(program.first) else 1
         for word in [*arguments.operands[skipped:], *arguments.values("-L")]:
+            if is_glob(word) and known(self.state.path(word)) and not isinstance(word, Everything):
+                for match in expand_glob(word, self.state.cwd, self._findings):
+                    self._file("list", match)
             if ":" in word and (name := re.sub(r"^\(.*?\)|^/", "", word.rpartition(":")[2])):
                 self._file("read", name)
                 if not name.startswith(("./", "../")):

@@ -21,6 +21,7 @@ class Program:
     attached: str = ""  # flags whose value is optional, and so never the next word
     unsafe: str = ""  # flags that make a harmless program run or change something
     only: str = ""  # if given, it is harmless only with no flags but these
+    unsafe_operand: str = "(?!)"  # a regex for operands that do so
     first: str = ""  # flags that stand in for the first operand
     recursive: str = ""  # flags that make it read folders, or "always"
     in_place: str = ""  # flags that make it write the files that it reads
@@ -76,7 +77,7 @@ def read_arguments(program: Program, words: Sequence[str]) -> Arguments:
             flag, value = flags.pop()
             if value is None and program.values.get(flag, "attached") != "attached":
                 value = next(rest, "")
-            elif value is None and flag not in program.short and flag not in program.short.values():
+            elif value is None:
                 found.after_flag.add(len(found.operands))
             found.flags += [*flags, (flag, value)]
     return found

@@ -43,7 +43,7 @@ PROGRAMS: dict[str, Program] = {
     **dict.fromkeys(["expand", "unexpand"], _reader(text="-t")),
     **dict.fromkeys(["grep", "egrep", "fgrep"], _GREP),
     **dict.fromkeys(["awk", "gawk", "mawk", "nawk"], _AWK),
-    **dict.fromkeys(["less", "more"], _reader(only="-N -R -S -F -X -n")),
+    **dict.fromkeys(["less", "more"], _reader(only="-N -R -S -F -X -n", unsafe_operand=r"\+.*")),
     "tac": _reader(text="-s"),
     "nl": _reader(text="-b -d -f -h -i -l -n -s -v -w"),
     "wc": _reader(unsafe="--files0-from"),
@@ -80,7 +80,13 @@ PROGRAMS: dict[str, Program] = {
         unsafe="-x -X --exec --exec-batch",
     ),
     "jq": Program(
-        "text read", True, text="--indent", reads="-f --from-file", first="-f --from-file", unsafe="-L --run-tests"
+        "text read",
+        True,
+        text="--indent",
+        reads="-f --from-file",
+        first="-f --from-file",
+        unsafe="-L --run-tests",
+        unsafe_operand=r'.*\b(import|include)\s*".*',
     ),
     "sed": Program(
         "script read",
@@ -106,8 +112,10 @@ PROGRAMS: dict[str, Program] = {
         ],
         _printer(),
     ),
-    "ps": _printer(),
-    "date": _printer(text="-d --date", reads="-f --file -r --reference", attached="-I", unsafe="-s --set"),
+    "ps": _printer(text="-o -p -u -C", unsafe="-E", unsafe_operand="[a-z]*e[a-z]*"),
+    "date": _printer(
+        text="-d --date", reads="-f --file -r --reference", attached="-I", unsafe="-s --set", unsafe_operand="[^+].*"
+    ),
     "tee": Program("edit", True),
     "touch": Program("edit", True, text="-d -t --date", reads="-r --reference"),
     "mkdir": Program("edit", True, text="-m --mode"),
@@ -121,6 +129,7 @@ PROGRAMS: dict[str, Program] = {
     "node": Program(text="-e -p --eval --print"),
     **dict.fromkeys(["python", "python3"], _PYTHON),
     "pytest": _PYTEST,
+    "make": Program(reads="-C -f --directory --file --makefile", aliases="--dry-run=-n"),
     **dict.fromkeys(["source", "."], Program("read guess", stops=True)),
     "curl": replace(OTHER, text="-H -X --header --request"),
 }
@@ -144,7 +153,8 @@ GIT_ITSELF = Program(
 )
 GIT: dict[str, Program] = {
     **dict.fromkeys(["log", "show", "diff", "whatchanged", "rev-list", "diff-tree", "diff-index"], _HISTORY),
-    **dict.fromkeys(["diff-files", "range-diff", "reflog", "reflog show", "stash list", "stash show"], _HISTORY),
+    **dict.fromkeys(["diff-files", "range-diff", "reflog show", "stash list", "stash show"], _HISTORY),
+    "reflog": replace(_HISTORY, unsafe_operand="expire|delete|drop|write"),
     "shortlog": replace(_HISTORY, text=""),
     **dict.fromkeys(["status", "ls-tree"], _lister()),
     "ls-files": _lister(text="-x --exclude", reads="-X --exclude-from"),
@@ -154,9 +164,9 @@ GIT: dict[str, Program] = {
             *("check-ignore", "check-attr", "cherry", "show-branch", "version", "worktree list", "remote get-url"),
             *("config get", "config list", "submodule status"),
         ],
-        _printer(reads="--file"),
+        _printer(reads="-f --file"),
     ),
-    "cat-file": _reader(unsafe="--filters --textconv"),
+    "cat-file": _reader(unsafe="--filters --textconv --batch --batch-command"),
     **dict.fromkeys(
         ["blame", "annotate"], _reader(text="-L", reads="-S --contents --ignore-revs-file", edits="--output")
     ),
@@ -167,7 +177,9 @@ GIT: dict[str, Program] = {
     "tag": _printer(text="--sort --format -m", attached="-n", reads="-F", only=f"-l --list -n {_REFS} --sort --format"),
     "remote": _printer(only="-v --verbose"),
     "config": _printer(
-        reads="-f --file", only="--get --get-all --get-regexp -l --list --local --global --show-origin --show-scope"
+        reads="-f --file",
+        only="--get --get-all --get-regexp -l --list --local --global --show-origin --show-scope",
+        unsafe_operand="edit",
     ),
     "commit": replace(_MESSAGE, attached="-u -S", aliases="--no-verify=-n --all=-a --message=-m --amend=--amend"),
     **dict.fromkeys(["merge", "stash", "stash push", "notes"], _MESSAGE),

@@ -64,6 +64,8 @@ class Scanner(WordReader):
 
     def _token(self, tokens: list[Token], opened: list[str]) -> None:
         start = self.at
+        if self.text.startswith("(\\\n(", max(0, start - 3)) or self.text.startswith("(\\\n(", start):
+            raise BadSyntax("a line is continued in the middle of ((")
         if self.text.startswith("((", start) and (command := self._arithmetic_command()):
             tokens.append(self._rest(command, start))
             return
@@ -117,6 +119,10 @@ class Scanner(WordReader):
         self.commands.append(command)
         while self._rest(command, start) and (word := self.word()):
             command.words.append(word)
+            if re.fullmatch(r"\{\w+\}", literal(word) or "") and self.text.startswith(("<", ">"), self.at):
+                raise BadSyntax("{name}> is not supported; use a number")
+            if len(command.words) == 1 and literal(word) in ("!", "[[", "coproc", "function"):
+                raise BadSyntax(f"{literal(word)} is out of place")
             if self.text.startswith("(", self.at) and _ASSIGNED.fullmatch(literal(word) or ""):
                 word.append(self._array())
         command.text = self.text[start : self.at].strip()
@@ -144,6 +150,8 @@ class Scanner(WordReader):
         """Add the redirections that come next."""
         while self._skip_blanks() and (found := _REDIRECT.match(self.text, self.at)):
             self.at = found.end()
+            if self.text.startswith("\\\n", self.at):
+                raise BadSyntax("a line is continued in the middle of a redirection")
             self.only_bash |= bool(found[4])
             redirect = Redirect(found[1] or "", found[2] or found[4], self._required_word())
             command.redirects.append(redirect)

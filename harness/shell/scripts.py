@@ -39,7 +39,8 @@ def sed_files(script: str) -> list[tuple[str, str]] | None:
 
 def _scan(script: str, brackets: str) -> list[tuple[str, str]]:
     pattern = re.compile(_sed_command(brackets), re.DOTALL)
-    files, at = [], 0
+    files: list[tuple[str, str]] = []
+    at = 0
     while at < len(script):
         if not (found := pattern.match(script, at)):
             return [*files, ("stuck", "")]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from harness.shell.options import read_arguments
 from harness.shell.programs import GIT, GIT_ITSELF, OTHER, PROGRAMS
 
-_SAME_PROGRAM = re.compile(r"(python|pip)[\d.]+")
+_SAME_PROGRAM = re.compile(r"(python|pip)[\d.]+|git-[\w-]+")
 
 
 class Spelling(NamedTuple):
@@ -18,11 +18,15 @@ class Spelling(NamedTuple):
     unordered: bool  # the operands are files or targets, not subcommands
 
 
+def program_name(word: str) -> str:
+    name = word.rpartition("/")[2].lower()
+    return found[1] or "git" if (found := _SAME_PROGRAM.fullmatch(name)) else name
+
+
 def spelling_of(argv: Sequence[str]) -> Spelling:
-    name, words = argv[0].rpartition("/")[2].lower(), list(argv[1:])
-    name = found[1] if (found := _SAME_PROGRAM.fullmatch(name)) else name
-    if name.startswith("git-"):
-        name, words = "git", [name.removeprefix("git-"), *words]
+    name, words = program_name(argv[0]), list(argv[1:])
+    if name == "git" and (subcommand := argv[0].rpartition("/")[2][len("git-") :]):
+        words.insert(0, subcommand)
     program, flags = PROGRAMS.get(name, OTHER), set()
     if name == "git":
         own = read_arguments(GIT_ITSELF, words)
@@ -41,7 +45,12 @@ def spelling_of(argv: Sequence[str]) -> Spelling:
         (_plain(word), index in arguments.after_flag or word.startswith("+"))
         for index, word in enumerate(arguments.operands)
     ]
-    if name == "git" and words[:1] == ["clean"] and "-n" in flags:
+    if (
+        name == "git"
+        and words[:1] == ["clean"]
+        and "-n" in flags
+        and not any(flag.startswith("--no-") for flag in flags)
+    ):
         operands[0] = "clean --dry-run", False
     unordered = name in ("make", "dd") or (name != "git" and program.operands != "guess")
     return Spelling(name, (name, *words), frozenset(flags), operands, unordered)

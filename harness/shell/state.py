@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from harness.shell.syntax import NUMBER, UNKNOWN, known
@@ -26,6 +26,11 @@ _ALWAYS_COUNT = re.compile(
 )
 
 
+_KEPT_BY_BASH = re.compile(r"_|BASH\w*|REPLY|LINENO|SECONDS|EPOCH\w+|S?RANDOM|HISTCMD|FUNCNAME|GROUPS|PIPESTATUS")
+# bash evaluates what these are given: as arithmetic, or as a prompt or a path with substitutions.
+_EVALUATED = ("RANDOM", "SRANDOM", "SECONDS", "OPTIND", "HISTCMD", "BASHPID", "LINENO", "PS4", "BASH_ENV")
+
+
 class State(NamedTuple):
     cwd: str  # as the shell spells it, with links unresolved; UNKNOWN after a cd to who knows where
     variables: frozenset[tuple[str, str]] = frozenset()
@@ -37,14 +42,24 @@ class State(NamedTuple):
         return next((value for each, value in self.variables if each == name), None)
 
     def value(self, name: str) -> str:
+        if _KEPT_BY_BASH.fullmatch(name):
+            return UNKNOWN
         if (value := self.get(name)) is not None:
             return value
+        if name == "PYTHONPATH":  # so that PYTHONPATH=$PYTHONPATH:src can be judged
+            return os.environ.get(name, "")
         return {"PWD": self.cwd, "HOME": os.path.expanduser("~")}.get(name, UNKNOWN)
 
     def assign(self, name: str, value: str, export: bool = False) -> "State":
         variables = frozenset({*(each for each in self.variables if each[0] != name), (name, value)})
         counts = export or name in os.environ or _ALWAYS_COUNT.fullmatch(name)
         return self._replace(variables=variables, exported=self.exported | {name} if counts else self.exported)
+
+    def without(self, unwanted: Callable[[str], bool]) -> "State":
+        return self._replace(variables=frozenset(each for each in self.variables if not unwanted(each[0])))
+
+    def evaluates_text(self) -> bool:
+        return any(name in _EVALUATED and not is_number(value) for name, value in self.variables)
 
     def path(self, word: str) -> str:
         return os.path.join(self.cwd, word)
@@ -69,7 +84,8 @@ def distinct(states: Iterable[State]) -> list[State]:
 def merged(states: list[State]) -> State:
     """One state that covers them all, knowing only what they agree on."""
     everywhere = frozenset.intersection(*(state.variables for state in states))
-    differing = {(name, _blurred(name, states)) for state in states for name, _ in state.variables - everywhere}
+    names = {name for state in states for name, _ in state.variables - everywhere}
+    differing = {(name, _blurred(name, states)) for name in names}
     cwd = states[0].cwd if len({state.cwd for state in states}) == 1 else UNKNOWN
     return State(cwd, everywhere | differing, frozenset().union(*(state.exported for state in states)))
 
@@ -81,3 +97,19 @@ def _blurred(name: str, states: list[State]) -> str:
 
 def is_number(value: str) -> bool:
     return bool(re.fullmatch(f"-?[0-9{NUMBER}]+", value))
+
+
+def divided(states: list[State], operator: str) -> tuple[list[State], list[State]]:
+    """The states in which the command after `operator` runs, and those in which it is skipped."""
+    if operator not in ("&&", "||"):
+        return states, []
+    wanted = operator == "&&"
+    running = [state for state in states if state.succeeded in (wanted, None)]
+    # A command that seems out of reach is judged all the same.
+    return running or states, [
+        state._replace(succeeded=not wanted) for state in states if state.succeeded is not wanted
+    ]
+
+
+def unsure(states: list[State]) -> list[State]:
+    return distinct(state._replace(succeeded=None) for state in states)

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 
 from harness.effects import Effect, Unknown
-from harness.shell.builtins import DECLARERS, note_test
+from harness.shell.builtins import DECLARERS, note_double_test
 from harness.shell.expansion import Expansion
 from harness.shell.findings import Findings
-from harness.shell.launching import A_SCRIPT_FILE, Call, Launcher
+from harness.shell.launching import Call, Launcher
 from harness.shell.scanner import Scanner
-from harness.shell.state import State, distinct, merged
+from harness.shell.state import State, distinct, divided, merged, unsure
 from harness.shell.syntax import (
     MAX_LENGTH,
     UNKNOWN,
@@ -20,16 +19,12 @@ from harness.shell.syntax import (
     Compound,
     Node,
     OverLimit,
-    Piece,
-    Redirect,
-    Word,
     check_nesting,
     known,
     literal,
 )
+from harness.shell.trimmings import as_assignment, may_fail, note_redirects, restored
 
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=(.*)", re.DOTALL | re.ASCII)
-_COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 _MOST_ROUNDS = 1_000  # of a `for`, all loops around it counted, that are followed one by one
 
 
@@ -54,6 +49,7 @@ class Walker:
         self._launcher = Launcher(findings, self._inline)
         self._functions: dict[str, list[Node]] = {}
         self._certain: set[str] = set()  # functions that are surely defined by now
+        self._unsets = False  # unless they were removed again
         self._calling: list[str] = []
         self._traps: list[str] = []
         self._jumps: list[State] = []  # at a break, a continue or a return
@@ -94,7 +90,10 @@ class Walker:
 
     def _walk(self, node: Node, states: list[State]) -> list[State]:
         if isinstance(node, Command):
-            return distinct(after for state in states for after in self._command(node, state))
+            states = distinct(after for state in states for after in self._command(node, state))
+            if any(state.evaluates_text() for state in states):
+                self._findings.unknown("it sets a variable whose value bash evaluates")
+            return states
         self._depth += 1
         check_nesting(self._depth // 3)
         states = self._chain(node, states) if isinstance(node, Chain) else self._compound(node, states)
@@ -107,17 +106,17 @@ class Walker:
         for node, after in chain.links:
             in_pipe = before in ("|", "|&")
             if not in_pipe:
-                states, skipped = _divided(states, before)
+                states, skipped = divided(states, before)
             self._findings.piped = piped or in_pipe
             if self._depth == 1 and (before, after) == (";", ";") and isinstance(node, Compound):
                 self._certain |= {_function_name(node)} if node.kind == "function" else set()
             ends = self._walk(node, states)
             if after not in ("|", "|&"):
-                ends = _unsure(states) if in_pipe else ends
+                ends = unsure(states) if in_pipe else ends
                 leaves = not in_pipe and skipped and _is_exit(node) and "exit" not in self._functions
                 states = skipped if leaves else distinct(ends + skipped)
             if after in (";", "&"):
-                states = list_start = _unsure(list_start) if after == "&" else states
+                states = list_start = unsure(list_start) if after == "&" else states
             before = ";" if after == "&" else after
         self._findings.piped = piped
         return states
@@ -127,14 +126,14 @@ class Walker:
             return self._body(node, states)
         states = self._walk(node.redirects, states)
         ends = self._body(node, states)
-        return distinct(ends + _unsure(states)) if _may_fail(node.redirects) else ends
+        return distinct(ends + unsure(states)) if may_fail(node.redirects) else ends
 
     def _body(self, node: Compound, states: list[State]) -> list[State]:
         match node.kind, node.parts:
             case "{", [body]:
                 return self._walk(body, states)
             case "!", [body]:
-                return _unsure(self._walk(body, states))
+                return unsure(self._walk(body, states))
             case "(", [body]:
                 self._walk(body, states)
             case "function", [_, body]:
@@ -150,15 +149,15 @@ class Walker:
                 if isinstance(first, Command) and first.kind == "for":
                     return distinct(end for state in states for end in self._for(first, body, state))
                 return self._repeat(lambda states: self._round(head, body, states), states)
-        return _unsure(states)
+        return unsure(states)
 
     def _branches(self, parts: list[Node], states: list[State]) -> list[State]:
         ends: list[State] = []
         for condition, branch in zip(parts[::2], parts[1::2], strict=False):
             tested = self._walk(condition, states)
-            ends += self._walk(branch, _divided(tested, "&&")[0])
-            states = _divided(tested, "||")[0]
-        return _unsure(ends + (self._walk(parts[-1], states) if len(parts) % 2 else states))
+            ends += self._walk(branch, divided(tested, "&&")[0])
+            states = divided(tested, "||")[0]
+        return unsure(ends + (self._walk(parts[-1], states) if len(parts) % 2 else states))
 
     def _round(self, head: Node, body: Node, states: list[State]) -> list[State]:
         tested = self._walk(head, states)
@@ -166,10 +165,10 @@ class Walker:
 
     def _repeat(self, once: Callable[[list[State]], list[State]], states: list[State]) -> list[State]:
         """Go round until nothing new can happen, forgetting whatever keeps changing."""
-        states = _unsure(states)
+        states = unsure(states)
         while True:
             jumps = len(self._jumps)
-            reached = _unsure(states + once(states) + self._jumps[jumps:])
+            reached = unsure(states + once(states) + self._jumps[jumps:])
             if set(reached) <= set(states) or [merged(reached)] == states:
                 return states
             states = [merged(reached)]
@@ -189,7 +188,7 @@ class Walker:
             latest = len(self._jumps)
             states = distinct(self._walk(body, [each.assign(name, value) for each in states]) + self._jumps[latest:])
         self._rounds = rounds
-        return _unsure(states + self._jumps[jumps:])
+        return unsure(states + self._jumps[jumps:])
 
     def _call_function(self, name: str, body: Node, states: list[State]) -> list[State]:
         if name in self._calling:
@@ -197,12 +196,10 @@ class Walker:
             return states
         self._calling.append(name)
         jumps = len(self._jumps)
-        inside = [
-            state._replace(variables=frozenset(x for x in state.variables if not x[0].isdigit())) for state in states
-        ]
+        inside = [state.without(str.isdigit) for state in states]
         ends = self._walk(body, inside) + self._jumps[jumps:]
         self._calling.pop()
-        return _unsure(ends)
+        return unsure(ends)
 
     def _substitute(self, node: Node, state: State) -> None:
         piped, self._findings.piped = self._findings.piped, False
@@ -217,23 +214,16 @@ class Walker:
         expansion = Expansion(state, self._findings, self._substitute)
         if command.kind == "simple":
             states = self._simple(command, expansion)
-            return [*states, state] if _may_fail(command) else states
+            return [*states, state] if may_fail(command) else states
         words = [expansion.string(word) for word in command.words]
         if command.kind == "test":
-            note_test(
-                [word for word in words if word != UNKNOWN or {"-v", *map("-{}".format, "defrsx")} & {*words}],
-                state,
-                self._findings,
-            )
-            for index, word in enumerate(words):
-                if word in _COMPARISONS:
-                    expansion.arithmetic(" ".join(words[max(0, index - 1) : index] + words[index + 1 : index + 2]))
-        self._redirect(command.redirects, expansion)
+            note_double_test(words, expansion, self._findings)
+        note_redirects(command.redirects, expansion, self._findings)
         return [expansion.state]
 
     def _simple(self, command: Command, expansion: Expansion) -> list[State]:
         words, assignments = list(command.words), []
-        while words and (assignment := _assignment(words[0])):
+        while words and (assignment := as_assignment(words[0])):
             assignments.append(assignment)
             del words[0]
         if words and not words[0][0].quoted and re.match(r"\w+\[", words[0][0].text):
@@ -242,21 +232,21 @@ class Walker:
         argv = tuple(
             field
             for word in words
-            for field in ([expansion.string(word)] if declares and _assignment(word) else expansion.fields(word))
+            for field in ([expansion.string(word)] if declares and as_assignment(word) else expansion.fields(word))
         )
         if argv:
-            stdin = self._redirect(command.redirects, expansion)
+            stdin = note_redirects(command.redirects, expansion, self._findings)
         before, prefix = expansion.state, []
         for name, appends, value in assignments:
             text = (expansion.state.value(name) if appends else "") + expansion.string(value)
             expansion.state = expansion.state.assign(name, text[:MAX_LENGTH], export=bool(argv))
             prefix.append(f"{name}={text}")
         if not argv:
-            self._redirect(command.redirects, expansion)
+            note_redirects(command.redirects, expansion, self._findings)
             return [expansion.state]
         states = self._run(Call(argv, expansion.state, stdin, tuple(prefix)))
         for name, _, _ in assignments:
-            states = [_restored(state, before, name) for state in states]
+            states = [restored(state, before, name) for state in states]
         return states
 
     def _run(self, call: Call) -> list[State]:
@@ -265,79 +255,14 @@ class Walker:
             text = self._findings.text
             states += self._call_function(name, body, [call.state])
             self._findings.text = text
-        if name not in self._certain:
+        self._unsets |= "unset" in call.argv[:2]
+        if name not in self._certain or self._unsets:
             states += self._launcher.launch(call)
         if {"break", "continue", "return"} & set(call.argv[:2]):
             self._jumps.append(call.state)
         if name in ("shift", "set"):
-            return [
-                state._replace(variables=frozenset(x for x in state.variables if not x[0].isdigit()))
-                for state in states
-            ]
+            return [state.without(str.isdigit) for state in states]
         return states
-
-    def _redirect(self, redirects: list[Redirect], expansion: Expansion) -> str:
-        """Note the files, and give the text that standard input holds."""
-        stdin = UNKNOWN
-        for redirect in redirects:
-            operator, is_stdin = redirect.operator, redirect.descriptor in ("", "0")
-            if operator.startswith("<<"):
-                text = expansion.string(redirect.target)
-                stdin = text + "\n" if is_stdin else stdin
-                continue
-            for target in expansion.fields(redirect.target):
-                copies = operator.endswith("&") and re.fullmatch(r"[0-9]+-?|-", target)
-                if (target not in ("1", "2", "-")) if copies else (operator == "<" and not is_stdin):
-                    self._findings.rewired = True
-                if not copies:
-                    self._findings.file("read" if operator in ("<", "<&") else "edit", target, expansion.state)
-                if operator.startswith("<") and is_stdin:
-                    stdin = (
-                        UNKNOWN
-                        if copies or not known(target) or target.startswith(("/dev/", "/proc/"))
-                        else A_SCRIPT_FILE
-                    )
-        return stdin
-
-
-def _assignment(word: Word) -> tuple[str, bool, Word] | None:
-    found = word[0].kind == "text" and not word[0].quoted and _ASSIGNMENT.fullmatch(word[0].text)
-    return (found[1], bool(found[2]), [Piece("text", found[3]), *word[1:]]) if found else None
-
-
-def _restored(state: State, before: State, name: str) -> State:
-    """`state` without what `name=... command` set for that command alone."""
-    if state.get(name) != before.get(name) and before.get(name) is not None:
-        state = state.assign(name, UNKNOWN)
-    else:
-        state = state._replace(
-            variables=frozenset(each for each in state.variables if each[0] != name or each in before.variables)
-        )
-    return state if name in before.exported else state._replace(exported=state.exported - {name})
-
-
-def _divided(states: list[State], operator: str) -> tuple[list[State], list[State]]:
-    """The states in which the command after `operator` runs, and those in which it is skipped."""
-    if operator not in ("&&", "||"):
-        return states, []
-    wanted = operator == "&&"
-    running = [state for state in states if state.succeeded in (wanted, None)]
-    # A command that seems out of reach is judged all the same.
-    return running or states, [
-        state._replace(succeeded=not wanted) for state in states if state.succeeded is not wanted
-    ]
-
-
-def _unsure(states: list[State]) -> list[State]:
-    return distinct(state._replace(succeeded=None) for state in states)
-
-
-def _may_fail(command: Command) -> bool:
-    """Whether a redirection may keep the command from running."""
-    return any(
-        literal(redirect.target) not in ("/dev/null", "1", "2") or redirect.operator == "<"
-        for redirect in command.redirects
-    )
 
 
 def _is_exit(node: Node) -> bool:

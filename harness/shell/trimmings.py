@@ -1,0 +1,57 @@
+"""What may stand around a command's words: assignments and redirections."""
+
+import re
+
+from harness.shell.expansion import Expansion
+from harness.shell.findings import Findings
+from harness.shell.launching import A_SCRIPT_FILE
+from harness.shell.state import State
+from harness.shell.syntax import UNKNOWN, Command, Piece, Redirect, Word, known, literal
+
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=(.*)", re.DOTALL | re.ASCII)
+
+
+def as_assignment(word: Word) -> tuple[str, bool, Word] | None:
+    found = word[0].kind == "text" and not word[0].quoted and _ASSIGNMENT.fullmatch(word[0].text)
+    return (found[1], bool(found[2]), [Piece("text", found[3]), *word[1:]]) if found else None
+
+
+def restored(state: State, before: State, name: str) -> State:
+    """`state` without what `name=... command` set for that command alone."""
+    if state.get(name) != before.get(name) and before.get(name) is not None:
+        state = state.assign(name, UNKNOWN)
+    else:
+        state = state._replace(
+            variables=frozenset(each for each in state.variables if each[0] != name or each in before.variables)
+        )
+    return state if name in before.exported else state._replace(exported=state.exported - {name})
+
+
+def note_redirects(redirects: list[Redirect], expansion: Expansion, findings: Findings) -> str:
+    """Note the files, and give the text that standard input holds."""
+    stdin = UNKNOWN
+    for redirect in redirects:
+        operator, is_stdin = redirect.operator, redirect.descriptor in ("", "0")
+        if operator.startswith("<<"):
+            text = expansion.string(redirect.target)
+            stdin = text + "\n" if is_stdin else stdin
+            continue
+        for target in expansion.fields(redirect.target):
+            copies = operator.endswith("&") and re.fullmatch(r"[0-9]+-?|-", target)
+            if (target not in ("1", "2", "-")) if copies else (operator == "<" and not is_stdin):
+                findings.rewired = True
+            if not copies:
+                findings.file("read" if operator in ("<", "<&") else "edit", target, expansion.state)
+            if operator.startswith("<") and is_stdin:
+                stdin = (
+                    UNKNOWN if copies or not known(target) or target.startswith(("/dev/", "/proc/")) else A_SCRIPT_FILE
+                )
+    return stdin
+
+
+def may_fail(command: Command) -> bool:
+    """Whether a redirection may keep the command from running."""
+    return any(
+        literal(redirect.target) not in ("/dev/null", "1", "2") or redirect.operator == "<"
+        for redirect in command.redirects
+    )
