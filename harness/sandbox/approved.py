@@ -9,15 +9,21 @@ from harness.workspace import Workspace
 
 UNLESS_DENIED = "approved:"  # before a path to read: unlike a grant, an approval lifts no deny rule
 IF_ONLY_ASKED = "allowed:"  # before a path to write: lifts an ask rule on it, and nothing else
-# Services of harness's own, named among a command's sockets. See keys.py.
-SIGN, FETCH, PUSH, APPROVED = SERVICES = "git:sign", "git:fetch", "git:push", "git:approved"
+# Services of harness's own, named among a command's sockets. See keys.py, branches.py and masks.py.
+SIGN, FETCH, PUSH, APPROVED = KEYS = "git:sign", "git:fetch", "git:push", "git:approved"
+BRANCH, STASH, CLEAN = "git:branch", "git:stash", "git:clean"
+SERVICES = (*KEYS, BRANCH, STASH, CLEAN)
 
 _NEEDS = {
     **dict.fromkeys(("commit", "merge", "rebase", "cherry-pick", "revert", "tag", "am"), (SIGN,)),
     **dict.fromkeys(("fetch", "clone", "ls-remote", "remote", "submodule"), (FETCH,)),
     "pull": (FETCH, SIGN),
     "push": (PUSH,),
+    **dict.fromkeys(("branch", "checkout", "switch", "worktree"), (BRANCH,)),
+    "stash": (STASH,),
+    "clean": (CLEAN,),
 }
+_NO_NEW_STASH = ("pop", "apply", "list", "show", "drop", "clear", "branch")
 _GIT_OPTIONS_WITH_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 
 
@@ -29,7 +35,7 @@ def access_for(verdict: Verdict, workspace: Workspace, approved: bool) -> Access
             case Run(argv=argv, cwd=cwd):
                 needs = _git_needs(argv)
                 is_named = PUSH in needs and part.decision == Decision.ALLOW and " push" in (part.rule or "")
-                is_approved = (was_asked or is_named) and needs not in ((), (SIGN,))
+                is_approved = (was_asked or is_named) and (FETCH in needs or PUSH in needs)
                 access |= Access(sockets=(*needs, APPROVED) if is_approved else needs)
                 if was_asked and "/" in argv[0] and os.path.isfile(program := os.path.join(cwd, argv[0])):
                     access |= _reading(program, workspace)
@@ -65,5 +71,5 @@ def _git_needs(argv: Sequence[str]) -> tuple[str, ...]:
         if word in _GIT_OPTIONS_WITH_A_VALUE:
             next(words, None)
         elif not word.startswith("-"):
-            return _NEEDS.get(word, ())
+            return () if word == "stash" and next(words, "") in _NO_NEW_STASH else _NEEDS.get(word, ())
     return ()

@@ -17,12 +17,11 @@ class Unavailable(Exception):
 class Launch:
     argv: list[str]
     env: dict[str, str] = field(default_factory=dict)
-    descriptor: int | None = None  # must stay open until the command has started
+    descriptors: list[int] = field(default_factory=list)  # must stay open until the command has started
 
     def close(self) -> None:
-        if self.descriptor is not None:
-            os.close(self.descriptor)
-            self.descriptor = None
+        while self.descriptors:
+            os.close(self.descriptors.pop())
 
 
 class Backend(Protocol):

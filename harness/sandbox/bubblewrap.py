@@ -10,6 +10,7 @@ import os
 import shlex
 import socket
 import subprocess
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ from pathlib import Path
 from harness.programs import find_program
 from harness.sandbox import seccomp
 from harness.sandbox.backend import Launch, Unavailable
-from harness.sandbox.mounts import Kind, Mount, Plan
+from harness.sandbox.mounts import PINS, Kind, Mount, Pins, Plan, parents, same
 from harness.sandbox.procfs import LABEL, Processes
 from harness.sandbox.toolchains import SYSTEM_PATH
 from harness.sandbox.watchdog import THREAD_LIMIT, Watchdog
@@ -27,7 +28,13 @@ _NAMESPACES = ("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ip
 _KEEPER = '((EUID)) || mount -o remount,bind,ro /dev 2>&-; trap "" CHLD; echo ready; exec cat'
 # The command travels in a variable, or `pkill -f NAME` would match the bubblewrap that runs it.
 _PRELUDE = f'ulimit -c 0 -u {THREAD_LIMIT} 2>&-; eval "unset HARNESS_COMMAND; exec -- $HARNESS_COMMAND"'
-_SHARED_MEMORY = 2 << 30
+_WAIT = """echo $$ >&5
+read -ru 6 || { echo "Not run: a restricted file changed meanwhile, or Linux is older than 5.12."; exit 126; }
+exec 5>&- 6<&-; cd "$PWD" || exit
+"""
+_ISOLATION = ("--unshare-user", "--disable-userns", "--cap-drop", "ALL", "--new-session", "--seccomp", "4")
+_KERNEL_FILES = ("--ro-bind", "/proc", "/proc", "--dev", "/dev", "--size", str(2 << 30), "--tmpfs", "/dev/shm")
+_MANY_MOUNTS = 100
 _LONGEST_VARIABLE = 30_000  # characters; the kernel takes 128 KiB
 
 
@@ -48,21 +55,11 @@ class Bubblewrap:
         self._watchdog = Watchdog(self.processes, self._stop_everything)
 
     def launch(self, plan: Plan, argv: Sequence[str], env: Mapping[str, str], label: str) -> Launch:
-        options = ["--unshare-user", "--disable-userns", "--cap-drop", "ALL", "--new-session", "--seccomp", "4"]
-        options += [
-            "--ro-bind",
-            "/proc",
-            "/proc",
-            "--dev",
-            "/dev",
-            "--size",
-            str(_SHARED_MEMORY),
-            "--tmpfs",
-            "/dev/shm",
-        ]
-        pins = plan.pins()
+        pins, late = plan.pins(), _late_mounts(plan)
+        options = [*_ISOLATION, *_KERNEL_FILES, "--perms", "0", "--dir", os.path.dirname(PINS), "--dir", PINS]
         for mount in plan.ordered():
-            options += self._options(mount, pins.get(mount.path, ()))
+            if mount.path not in late:
+                options += self._options(mount, () if late else pins.get(mount.path, ()))
         options += ["--symlink", label, LABEL, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", plan.cwd]
         line, words = shlex.join(argv), list[str]()
         if len(line) > _LONGEST_VARIABLE:
@@ -70,13 +67,22 @@ class Bubblewrap:
         # The programs that come before the command run unconfined, so they get none of its variables.
         for name, value in {**env, "HARNESS_COMMAND": line}.items():
             options += ["--setenv", name, value]
-        descriptor = os.memfd_create("arguments")
-        with open(descriptor, "wb", closefd=False) as file:
+        descriptors = [os.memfd_create("arguments")]
+        with open(descriptors[0], "wb", closefd=False) as file:
             file.write(os.fsencode("\0".join(options) + "\0"))
-        opening = f'exec "$@" 3</proc/{os.readlink("/proc/self")}/fd/{descriptor} 4<"$0"'
-        confined = [self._bwrap, "--args", "3", self.bash, "--norc", "-c", _PRELUDE, "bash", *words]
+        ours = f"/proc/{os.readlink('/proc/self')}/fd"
+        opening, prelude = f'exec "$@" 3<{ours}/{descriptors[0]} 4<"$0"', _PRELUDE
+        if late or plan.links:
+            descriptors += self._finish_later(list(late.values()), pins if late else {}, plan.links)
+            opening, prelude = f"{opening} 5>{ours}/{descriptors[1]} 6<{ours}/{descriptors[2]}", _WAIT + prelude
+        confined = [self._bwrap, "--args", "3", self.bash, "--norc", "-c", prelude, "bash", *words]
         self._watchdog.wake()
-        return Launch(["/bin/sh", "-c", opening, self._filter, *self._enter, *confined], descriptor=descriptor)
+        return Launch(["/bin/sh", "-c", opening, self._filter, *self._enter, *confined], descriptors=descriptors)
+
+    def cover(self, label: str, mounts: Sequence[Mount], pins: Pins) -> bool:
+        """Adds to the mounts of a command that is running. They hold for all its processes."""
+        pids = self.processes.by_label().get(label)
+        return pids is not None and self._cover(pids[0], mounts, pins)
 
     def adopt(self, label: str, pid: int) -> None:
         """Processes carry their label themselves."""
@@ -115,6 +121,25 @@ class Bubblewrap:
             self._keeper.communicate(timeout=2)
         self.processes.close()
 
+    def _cover(self, pid: str, mounts: Sequence[Mount], pins: Pins) -> bool:
+        from harness.sandbox.covers import cover
+
+        return cover(self._pid, f"{self.processes.path}/{pid}", mounts, pins)
+
+    def _finish_later(self, mounts: list[Mount], pins: Pins, links: list[Mount]) -> list[int]:
+        """Returns the pipes on which the command gives its pid, and waits for its last mounts."""
+        (pid_out, pid_in), (go_out, go_in) = os.pipe(), os.pipe()
+
+        def finish() -> None:
+            with open(pid_out) as pids, suppress(OSError), open(go_in, "w") as go:
+                if (pid := pids.readline().strip()) and (not mounts or self._cover(pid, mounts, pins)):
+                    if links:
+                        self._cover(pid, links, {})
+                    go.write("\n")
+
+        threading.Thread(target=finish, daemon=True).start()
+        return [pid_in, go_out]
+
     def _options(self, mount: Mount, pins: Sequence[str]) -> Iterator[str]:
         match mount.kind:
             case Kind.LINK:
@@ -143,6 +168,19 @@ class Bubblewrap:
     def _stop_everything(self) -> None:
         # One system call, which no fork can outrun. Only the session's own processes can be named from there.
         subprocess.run([*self._enter, "/bin/sh", "-c", "kill -9 -1"], env={}, input=b"", capture_output=True, cwd="/")
+
+
+def _late_mounts(plan: Plan) -> dict[str, Mount]:
+    """Bubblewrap slows down with the square of its mounts, so when there are many it gets only the others."""
+    if len(plan.mounts) < _MANY_MOUNTS:
+        return {}
+    inner = {up for path in plan.mounts for up in parents(path)}
+    return {
+        path: mount
+        for path, mount in plan.mounts.items()
+        if path not in inner and (mount.kind == Kind.MASK or mount == same(Kind.READ, path))
+        if (outer := plan.mount_of(os.path.dirname(path))) and plan.shows(outer.path)
+    }
 
 
 def _require(name: str, root: Path | None) -> str:

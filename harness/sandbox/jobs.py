@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from harness.effects import Access
-from harness.sandbox.mounts import nearest
+from harness.sandbox.mounts import Kind, Mount, Plan, nearest, same
 from harness.sandbox.restrictions import Restrictions, is_named
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
@@ -29,20 +29,32 @@ class Job:
     _asking: threading.Lock = field(default_factory=threading.Lock)
 
     def __post_init__(self) -> None:
-        self._inodes = _inodes(self.restrictions)
+        self._hidden = set(self.restrictions.hidden)
+        self._inodes = {path: inode for path in self._hidden | self.restrictions.locked if (inode := _inode(path))}
+        self._sealed = set(self._inodes)  # since before it started
 
-    def is_bound_by(self, other: "Job") -> bool:
-        """Whether its mounts still do all that a newer job's would. Saving a file anew takes its mount away."""
-        hidden = self.restrictions.hidden
-        for path in other._inodes:
-            needs_mask = path in other.restrictions.hidden and not is_named(path, self.granted)
-            cover = nearest(path, hidden if needs_mask else self._inodes)
-            if cover is None or self._inodes.get(cover) != _inode(cover):
-                return False
-        return True
+    def lacks(self, newer: "Job", plan: Plan) -> list[Mount]:
+        """What it needs to be as bound as `newer` is by `plan`. Saving a file anew takes its mount away."""
+        mounts = []
+        for path, inode in newer._inodes.items():
+            needs_mask = path in newer._hidden and not is_named(path, self.granted)
+            cover = nearest(path, self._hidden if needs_mask else self._inodes)
+            is_held = cover is not None and self._inodes.get(cover) == (inode if cover == path else _inode(cover))
+            if not is_held and (mount := plan.mounts.get(path)):
+                mounts.append(mount if needs_mask or mount.kind == Kind.COPY else same(Kind.READ, path))
+        return mounts
+
+    def gained(self, mounts: list[Mount], newer: "Job") -> None:
+        for mount in mounts:
+            self._inodes[mount.path] = newer._inodes[mount.path]
+            self._sealed.discard(mount.path)
+            (self._hidden.add if mount.kind == Kind.MASK else self._hidden.discard)(mount.path)
+
+    def is_in_place(self, path: str) -> bool:
+        return os.path.realpath(path) == path and self._inodes[path] == _inode(path)
 
     def may_have_made(self, path: str) -> bool:
-        return not nearest(os.path.dirname(path), self._inodes)
+        return not nearest(os.path.dirname(path), self._sealed)
 
     def is_granted(self, host: str, port: int) -> bool:
         if host == "localhost":
@@ -63,10 +75,6 @@ class Job:
 
 def plain_host(host: str) -> str:
     return "localhost" if host in _LOOPBACK else host
-
-
-def _inodes(restrictions: Restrictions) -> dict[str, int]:
-    return {path: inode for path in restrictions.hidden | restrictions.locked if (inode := _inode(path))}
 
 
 def _inode(path: str) -> int:

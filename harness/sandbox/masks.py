@@ -3,15 +3,16 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.git import git, git_directories
-from harness.sandbox.files import read_regular
-from harness.sandbox.mounts import Kind, Mount, parents, within
+from harness.sandbox.files import read_regular, status_of
+from harness.sandbox.mounts import Kind, Mount, nearest, within
 from harness.sandbox.places import Places
 from harness.workspace import Workspace
 
@@ -20,13 +21,15 @@ NOTICE = b"# Hidden by a Read rule: the real content is not available to command
 _FILTER = '\n[filter "harness-mask"]\n\tclean = git cat-file blob :0:%f\n\tsmudge = cat\n\trequired = true\n'
 # A mask can have the size and the time that the index remembers, but not the inode.
 _BY_SIZE_AND_TIME = "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n"
+_MOST_NAMES = 100
 _IGNORES = ".config/git/ignore"
-_INDEX_ENTRY = rb"(?s)(\d+) \w+ \d\t([^\0]*)\0.*?mtime: (\d+):(\d+).*?size: (\d+)[^\n]*\n"
+_INDEX_ENTRY = rb"(?s)(\d+) (\w+) \d\t([^\0]*)\0.*?mtime: (\d+):(\d+).*?size: (\d+)[^\n]*\n"
 _SECRET_SETTING = r"(?im)^[ \t]*(extraheader|password|smtppass|token|oauth-?token)[ \t]*=.*\n?"
 
 
 class _Tracked(NamedTuple):
     mode: int
+    blob: str
     mtime_ns: int
     size: int
 
@@ -44,33 +47,44 @@ class Masks:
         self._places = places
         self._numbers = count()
         self._made: dict[object, str] = {}
-        self._indexes: dict[_Repository, tuple[object, dict[str, _Tracked]]] = {}
+        self._indexes: dict[_Repository, tuple[object, dict[str, dict[str, _Tracked]]]] = {}
 
     def plain(self, path: str) -> Mount:
         is_directory = os.path.isdir(path)
         return Mount(Kind.MASK, path, self._stand_in(path, {}) if is_directory else self._file_with(NOTICE))
 
-    def in_workspace(self, hidden: Iterable[str], configs: set[str], may_cover: Callable[[str], bool]) -> list[Mount]:
+    def in_workspace(
+        self, hidden: Iterable[str], ignored: Iterable[str], configs: set[str], may_cover: Callable[[str], bool]
+    ) -> list[Mount]:
         """The masks, and the copies of git's settings that go with them. `configs` are copied in any case."""
-        groups: dict[_Repository | None, list[str]] = {}
-        for path in sorted(hidden):
-            groups.setdefault(self._repository_of(path), []).append(path)
+        groups, others = self._by_repository(hidden), self._by_repository(ignored)
         loose = groups.pop(None, [])
         mounts = [*map(self.plain, loose), *self._ignored_everywhere(loose)]
         additions = dict.fromkeys(configs, "")
-        for repository, paths in groups.items():
-            assert repository
+        for repository in filter(None, groups | others):
+            paths = groups.get(repository, [])
             tracked = self._tracked(repository, paths)
-            mounts += [Mount(Kind.MASK, path, self._stand_in(path, tracked)) for path in paths]
+            mounts += [Mount(Kind.MASK, path, self._stand_in(path, tracked.get(path, {}))) for path in paths]
             config = f"{repository.common}/config"
             if may_cover(config) and os.path.isfile(config) and not os.path.islink(config):
-                additions[config] = _FILTER + (_BY_SIZE_AND_TIME if tracked else "")
-                mounts += self._info(repository, paths)
+                additions[config] = _FILTER + (_BY_SIZE_AND_TIME if tracked or repository in others else "")
+                mounts += self._info(repository, paths, others.get(repository, []))
         for path, addition in additions.items():
             original = read_regular(path)
             if (edited := without_credentials(original) + addition) != original:
                 mounts.append(Mount(Kind.COPY, path, self._file_with(os.fsencode(edited))))
         return mounts
+
+    def as_in_the_index(self, locked: Iterable[str], hidden: set[str]) -> Iterator[Mount]:
+        """Stand-ins for the files in `locked` that the user has changed, which a stash would try to reset."""
+        for repository, paths in self._by_repository(locked).items():
+            for inside in self._tracked(repository, paths).values() if repository else ():
+                for path, entry in inside.items():
+                    if repository and not nearest(path, hidden) and _is_changed(path, entry):
+                        asked = ("-C", repository.top, "cat-file", "blob", entry.blob)
+                        Path(place := self._new_place()).write_bytes(git(self._workspace.real_root, *asked).stdout)
+                        _stamp(place, entry)
+                        yield Mount(Kind.COPY, path, place)
 
     def _ignored_everywhere(self, paths: list[str]) -> list[Mount]:
         """For `git init && git add -A`, where there is no repository yet."""
@@ -80,30 +94,42 @@ class Masks:
         text = "\n".join([self._places.users_ignores, *names, ""])
         return [Mount(Kind.COPY, f"{self._places.home}/{_IGNORES}", self._file_with(os.fsencode(text)))]
 
-    def _repository_of(self, path: str) -> _Repository | None:
-        for top in parents(path):
-            if within(top, self._root) and os.path.lexists(f"{top}/.git") and (found := git_directories(Path(top))):
-                return _Repository(top, *map(str, found))
-        return None
+    def _by_repository(self, paths: Iterable[str]) -> dict[_Repository | None, list[str]]:
+        @cache
+        def repository_at(top: str) -> _Repository | None:
+            if not within(top, self._root):
+                return None
+            found = os.path.lexists(f"{top}/.git") and git_directories(Path(top))
+            return _Repository(top, *map(str, found)) if found else repository_at(top.rpartition("/")[0])
 
-    def _tracked(self, repository: _Repository, paths: list[str]) -> dict[str, _Tracked]:
-        try:
-            index = os.stat(f"{repository.own}/index")
-        except OSError:
+        groups: dict[_Repository | None, list[str]] = {}
+        for path in sorted(paths):
+            groups.setdefault(repository_at(path.rpartition("/")[0]), []).append(path)
+        return groups
+
+    def _tracked(self, repository: _Repository, paths: list[str]) -> dict[str, dict[str, _Tracked]]:
+        """For each of `paths`, what the index has at or under it."""
+        index = status_of(f"{repository.own}/index", self._root)
+        if not (paths and index and stat.S_ISREG(index.st_mode)):
             return {}
         key = index.st_ino, index.st_ctime_ns, paths
         if repository not in self._indexes or self._indexes[repository][0] != key:
-            asked = ("-C", repository.top, "--literal-pathspecs", "ls-files", "-z", "--stage", "--debug", "--", *paths)
-            listed = git(self._workspace.real_root, *asked).stdout if stat.S_ISREG(index.st_mode) else b""
-            self._indexes[repository] = key, {
-                f"{repository.top}/{os.fsdecode(name)}": _Tracked(int(mode, 8), int(s) * 10**9 + int(ns), int(size))
-                for mode, name, s, ns, size in re.findall(_INDEX_ENTRY, listed)
-            }  # fmt: skip
+            # Git compares each entry with each name that it is given.
+            named = paths if len(paths) < _MOST_NAMES else []
+            asked = ("-C", repository.top, "--literal-pathspecs", "ls-files", "-z", "--stage", "--debug", "--", *named)
+            wanted, found = set(paths), dict[str, dict[str, _Tracked]]()
+            for mode, blob, name, s, ns, size in re.findall(
+                _INDEX_ENTRY, git(self._workspace.real_root, *asked).stdout
+            ):
+                path = f"{repository.top}/{os.fsdecode(name)}"
+                if (top := nearest(path, wanted)) and "/../" not in path:
+                    entry = _Tracked(int(mode, 8), blob.decode(), int(s) * 10**9 + int(ns), int(size))
+                    found.setdefault(top, {})[path] = entry
+            self._indexes[repository] = key, found
         return self._indexes[repository][1]
 
-    def _stand_in(self, path: str, tracked: dict[str, _Tracked]) -> str:
+    def _stand_in(self, path: str, inside: dict[str, _Tracked]) -> str:
         is_directory = os.path.isdir(path)
-        inside = {name: entry for name, entry in tracked.items() if within(name, path) and "/../" not in name}
         if not inside and not is_directory:
             return self._file_with(NOTICE)
         key = frozenset(inside.items()), path if inside else None
@@ -118,13 +144,13 @@ class Masks:
             self._made[key] = place
         return self._made[key]
 
-    def _info(self, repository: _Repository, paths: list[str]) -> list[Mount]:
+    def _info(self, repository: _Repository, paths: list[str], ignored: list[str]) -> list[Mount]:
         info = f"{repository.common}/info"
         if os.path.islink(info):
             return []
         patterns = [(_pattern(path[len(repository.top) :]), os.path.isdir(path)) for path in paths]
         additions = {
-            "exclude": [pattern for pattern, _ in patterns],
+            "exclude": [_pattern(path[len(repository.top) :]) for path in (*paths, *ignored)],
             "attributes": [f"{pattern}{'/**' * is_dir} filter=harness-mask -text" for pattern, is_dir in patterns],
             "sparse-checkout": [],
         }
@@ -162,8 +188,20 @@ def _imitate(original: str, entry: _Tracked, place: str) -> None:
         with open(place, "xb") as file:
             file.write(NOTICE.ljust(min(size, 1 << 16), b"\n"))
             file.truncate(size)
+    _stamp(place, entry)
+
+
+def _stamp(place: str, entry: _Tracked) -> None:
+    if not os.path.islink(place):
         os.chmod(place, 0o755 if entry.mode & 0o100 else 0o644)
     os.utime(place, ns=(entry.mtime_ns, entry.mtime_ns), follow_symlinks=False)
+
+
+def _is_changed(path: str, entry: _Tracked) -> bool:
+    if not (stat.S_ISREG(entry.mode) and os.path.isfile(path) and os.path.realpath(path) == path):
+        return False
+    real = os.stat(path)
+    return (real.st_size, real.st_mtime_ns) != (entry.size, entry.mtime_ns)
 
 
 def _pattern(path: str) -> str:

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
+PINS = "/.harness-pins/tree"  # where pins are added to a running command, under a directory that it cannot enter
+Pins = dict[str, list[str]]
+
 
 class Kind(Enum):
     READ = "read-only"
@@ -28,6 +31,7 @@ class Plan:
     mounts: dict[str, Mount]  # by path; a deeper mount lies over a shallower one
     cwd: str
     ports: set[int] = field(default_factory=set)  # those of the host's loopback that the command may reach
+    links: list[Mount] = field(default_factory=list)  # each is laid over a mounted file, where the kernel can
 
     def ordered(self) -> list[Mount]:
         return sorted(self.mounts.values(), key=lambda mount: mount.path.split("/"))
@@ -41,10 +45,10 @@ class Plan:
         mount = self.mount_of(path)
         return mount is not None and mount.source == mount.path and mount.kind in (Kind.READ, Kind.WRITE)
 
-    def pins(self) -> dict[str, list[str]]:
+    def pins(self, paths: Iterable[str] | None = None) -> Pins:
         """For each writable mount, the directories in it whose renaming would carry a deeper mount's path away."""
         pins: dict[str, set[str]] = {}
-        for path in self.mounts:
+        for path in self.mounts if paths is None else paths:
             outer = self.mount_of(os.path.dirname(path))
             if outer and outer.kind == Kind.WRITE:
                 pins.setdefault(outer.path, set()).update(up for up in parents(path) if len(up) > len(outer.path))

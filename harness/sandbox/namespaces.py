@@ -9,15 +9,14 @@ from collections.abc import Callable
 
 from harness.sandbox.backend import Unavailable
 
-_FLAGS = {"user": 0x10000000, "net": 0x40000000, "mnt": 0x20000}
-_LIBC = ctypes.CDLL(None)
+LIBC = ctypes.CDLL(None)
 
 
 def socket_in(keeper: int) -> socket.socket:
     """A TCP socket of the keeper's network."""
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        if not _inside(keeper, "net", lambda: socket.send_fds(theirs, [b"."], [socket.socket().detach()]) > 0):
+        if not inside(keeper, "net", lambda: socket.send_fds(theirs, [b"."], [socket.socket().detach()]) > 0):
             raise Unavailable("the sandbox's network could not be entered")
         [descriptor] = socket.recv_fds(ours, 1, 1)[1]
     os.set_inheritable(descriptor, False)
@@ -34,20 +33,26 @@ def overlay_in(keeper: int, lower: str, scratch: str) -> str | None:
     def mount() -> bool:
         os.chdir(top)  # so that no path needs quoting
         options = b"lowerdir=lower,upperdir=upper,workdir=work,userxattr"
-        return bool(_LIBC.mount(b"overlay", b"merged", b"overlay", ctypes.c_ulong(0), options) == 0)
+        return bool(LIBC.mount(b"overlay", b"merged", b"overlay", ctypes.c_ulong(0), options) == 0)
 
-    return f"{top}/merged" if _inside(keeper, "mnt", mount) else None
+    return f"{top}/merged" if inside(keeper, "mnt", mount) else None
 
 
-def _inside(keeper: int, namespace: str, errand: Callable[[], bool]) -> bool:
+def enter(namespace: int) -> None:
+    if LIBC.setns(namespace, 0):
+        raise OSError
+
+
+def inside(keeper: int, namespace: str, errand: Callable[[], bool]) -> bool:
     # The child makes only system calls, so it cannot trip over another thread's lock.
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         child = os.fork()
     if not child:
         succeeded = False
         try:
-            doors = {os.open(f"/proc/{keeper}/ns/{name}", os.O_RDONLY): _FLAGS[name] for name in ("user", namespace)}
-            succeeded = not any(_LIBC.setns(door, flag) for door, flag in doors.items()) and errand()
+            for door in [os.open(f"/proc/{keeper}/ns/{name}", os.O_RDONLY) for name in ("user", namespace)]:
+                enter(door)
+            succeeded = errand()
         finally:
             os._exit(not succeeded)
     return os.waitpid(child, 0)[1] == 0

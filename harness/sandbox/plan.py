@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 from harness.dirs import cache_dir, config_dir, state_dir
 from harness.effects import Access, Decision
-from harness.sandbox.approved import IF_ONLY_ASKED, UNLESS_DENIED
+from harness.sandbox.approved import CLEAN, IF_ONLY_ASKED, SERVICES, STASH, UNLESS_DENIED
 from harness.sandbox.downloads import Downloads
 from harness.sandbox.files import is_socket, read_regular
 from harness.sandbox.masks import Masks
@@ -68,8 +68,9 @@ class Planner:
         elsewhere = [] if sealed else sorted(outermost(path for path in opened if not within(path, self._root)))
         staged = [each for path in elsewhere if (each := stage(plan, path, self._places.scratch, alone=alone))]
         shown = [path for path in granted if within(path, self._root)]
-        restricted = self._add_workspace(plan, shown, opened, read_only)
-        self._hide_the_rest(plan, restricted, granted + opened, self._absolute(access.sockets))
+        restricted = self._add_workspace(plan, shown, opened, read_only, access.sockets)
+        sockets = self._absolute(path for path in access.sockets if path not in SERVICES)
+        self._hide_the_rest(plan, restricted, granted + opened, sockets)
         if self._workspace.origin:
             twins = [mount for mount in plan.mounts.values() if within(mount.path, self._root)]
             plan.mounts.update(by_path(mount._replace(path=self._at_origin(mount.path)) for mount in twins))
@@ -168,7 +169,9 @@ class Planner:
     def _is_in_private_tmp(self, path: str) -> bool:
         return path == "/tmp" or (within(path, "/tmp") and self._places.has_own(path))
 
-    def _add_workspace(self, plan: Plan, read: list[str], write: list[str], read_only: bool) -> Restrictions:
+    def _add_workspace(
+        self, plan: Plan, read: list[str], write: list[str], read_only: bool, services: tuple[str, ...]
+    ) -> Restrictions:
         survey, repositories = self._survey, self._repositories
         git_parts = set(repositories.protected())
         targets = [
@@ -188,7 +191,12 @@ class Planner:
         plan.mounts.update(by_path(same(Kind.READ, path) for path in writable))
         ours = [path for path in restricted.hidden if within(path, self._root)]
         configs = {path for path in git_parts.intersection(writable) if path.endswith("/config")}
-        stand_ins = self._masks.in_workspace(ours, configs, lambda path: plan.shows(path) and path not in write)
+        # Git gives up half way at a file that it cannot remove or reset, so it must see no reason to.
+        is_tidying = STASH in services or CLEAN in services
+        kept = [path for path in writable if is_tidying and within(path, self._root) and "/.git/" not in f"{path}/"]
+        stand_ins = self._masks.in_workspace(ours, kept, configs, lambda path: plan.shows(path) and path not in write)
+        if STASH in services:
+            stand_ins += self._masks.as_in_the_index(kept, restricted.hidden)
         plan.mounts.update(by_path(stand_ins))
         return restricted
 

@@ -73,10 +73,13 @@ class Processes:
         if label := self.link(pid, f"root{LABEL}"):
             return label
         # A process whose first thread has ended lives on in its others.
-        with suppress(OSError):
-            for thread in os.listdir(f"{self.path}/{pid}/task"):
-                label = label or self.link(pid, f"task/{thread}/root{LABEL}")
-        return label
+        return next(filter(None, (self.link(pid, f"task/{each}/root{LABEL}") for each in self.threads(pid))), "")
+
+    def threads(self, pid: str) -> list[str]:
+        try:
+            return os.listdir(f"{self.path}/{pid}/task")
+        except OSError:
+            return []
 
     def open_in(self, pid: str) -> set[str]:
         try:

@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 from harness.git import git
 
 _PORTS = {"https": 443, "http": 80, "ssh": 22}
-_TRACKING = r"(?im)^branch '(\w[^'\s]*)' set up to track '(\w[^'\s]*)'\.$"
 
 
 class Remotes:
@@ -29,12 +28,3 @@ class Remotes:
         named = (os.path.normpath(self._root / url.path) for url in self._urls if url.scheme in ("", "file"))
         paths = (os.path.realpath(path) for path in named if not Path(path).is_relative_to(self._root))
         return tuple(path for path in paths if os.path.isfile(f"{path}/HEAD"))
-
-    def finish_tracking(self, output: str) -> list[str]:
-        """`git push -u` cannot write git's config from inside, so its one setting is made from here."""
-        wanted = re.findall(_TRACKING, output) if "could not write config file" in output else []
-        return [
-            f"The config error is harmless: {branch} now tracks {upstream}."
-            for branch, upstream in wanted
-            if git(self._root, "branch", f"--set-upstream-to={upstream}", branch).returncode == 0
-        ]

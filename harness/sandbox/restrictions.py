@@ -11,7 +11,7 @@ from harness.sandbox.files import status_of
 from harness.sandbox.mounts import nearest, outermost, parents, within
 from harness.sandbox.survey import ANY_NAME, Survey
 
-MOUNT_LIMIT = 2000  # bubblewrap takes 9,000 arguments
+MOUNT_LIMIT = 20_000  # the kernel takes 100,000, and each may need its directories pinned
 
 
 @dataclass(frozen=True)

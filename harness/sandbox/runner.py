@@ -42,6 +42,7 @@ class Sandbox:
         self._backend: Backend | None = None
         self._confinement: Confinement | None = None
         self._unconfined = Groups()
+        self._denied: tuple[int, tuple[str, ...]] = -1, ()
 
     @property
     def problem(self) -> str:
@@ -69,19 +70,18 @@ class Sandbox:
         with self._lock:
             self._survey.rejudge(policy)
 
-    def retest(self) -> None:
-        """Forget a failed self-test, once the user may have applied the cure."""
-        self._problem = None if self._problem else self._problem
-
     def prepare(self) -> None:
         """Do ahead of time what the first command would wait for."""
         with self._lock:
             self._open()
 
     def denied_files(self) -> Sequence[str]:
+        """The very same object for as long as none of them changes."""
         with self._lock:
             self._survey.update()
-            return sorted(self._survey.hidden)
+            if self._denied[0] != self._survey.version:
+                self._denied = self._survey.version, tuple(sorted(self._survey.hidden))
+            return self._denied[1]
 
     def accept(self, paths: Sequence[str]) -> None:
         """The gate itself has just written `paths`, so no command is to blame for them."""
