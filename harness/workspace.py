@@ -29,7 +29,7 @@ class Workspace:
         return os.path.join(self.cwd, os.path.expanduser(path))
 
     def in_view(self, path: str) -> str:
-        """In a dry run, the real tree's paths lead into the view, and `..` out of the view leads beside the real tree."""
+        """In a dry run, the real tree's paths lead into the view, and `..` out of it leads beside the real tree."""
         if not self.origin:
             return path
         plain = Path(os.path.normpath(path))
