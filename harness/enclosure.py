@@ -1,5 +1,6 @@
 """All that one policy builds around a workspace: the sandbox, the secrets to blank, and the checkpoints."""
 
+import glob
 import os
 import threading
 import time
@@ -38,9 +39,11 @@ class Enclosure:
         self.sandbox = Sandbox(workspace, self.policy, self._tree, enabled=config.sandbox.enabled)
         self._secrets = SecretSources(self.redactor)
         self._conversation_rules: tuple[Rule, ...] = ()
-        self._history: list[tuple[str, bytes]] | None = None
         self._next_task: tuple[str, str] | None = None
         self._warm_up: threading.Timer | None = None
+        self._history: list[tuple[str, bytes]] | None = None  # versions still to learn; None until they are found
+        self._history_search = threading.Thread(target=self._search_history, daemon=True)
+        self._history_search.start()
 
     @cached_property
     def checkpoints(self) -> "Checkpoints":
@@ -54,8 +57,6 @@ class Enclosure:
         # A fault is suppressed here, since the first call meets it too, and reports it.
         def work() -> None:
             with suppress(HarnessError, OSError):
-                if self._history is None:
-                    self._history = committed_versions(self.workspace, self.policy)
                 self.sandbox.prepare()
                 if checkpoints:  # Seconds in a large tree. Only a call that changes files waits for it.
                     threading.Thread(target=take_baseline, args=[self.checkpoints], daemon=True).start()
@@ -76,13 +77,26 @@ class Enclosure:
             self._warm_up.join()
             self._warm_up = None
 
-    def learn_secrets(self, *, history: bool = False) -> None:
+    def learn_secrets(self) -> None:
         self.settle()
         self._secrets.learn_files(self.sandbox.denied_files())
-        if history:
-            found = committed_versions(self.workspace, self.policy) if self._history is None else self._history
-            self._secrets.learn_versions(found)
-            self._history = []
+        self._history_search.join()
+        found = committed_versions(self.workspace, self.policy) if self._history is None else self._history
+        self._secrets.learn_versions(found)
+        self._history = []
+
+    def learn_granted(self, access: Access) -> None:
+        """Learn the secrets that a program with `access` can get at."""
+        if access.outside or not self.sandbox.confined:
+            self._secrets.learn_files(self.policy.outside_paths("Read", Decision.DENY))
+        patterns = [os.path.join(self.workspace.root, os.path.expanduser(path)) for path in access.read]
+        granted = [path for pattern in patterns for path in {pattern, *glob.glob(pattern, include_hidden=True)}]
+        self._secrets.learn_files(path for path in granted if self.policy.read_denied(path, os.path.isdir(path)))
+
+    def _search_history(self) -> None:
+        """Mostly waits for git, so it runs beside the rest of start-up. `learn_secrets` repeats it after a fault."""
+        with suppress(HarnessError, OSError):
+            self._history = committed_versions(self.workspace, self.policy)
 
     def reload(self, config: Config) -> None:
         self.settle()
@@ -120,10 +134,7 @@ class Enclosure:
     ) -> Completed:
         if self.workspace.origin:
             access = Access(read=access.read, env=access.env)
-        if access.outside or not self.sandbox.confined:
-            self._secrets.learn_files(self.policy.outside_paths("Read", Decision.DENY))
-        granted = [os.path.join(self.workspace.root, os.path.expanduser(path)) for path in access.read]
-        self._secrets.learn_files(path for path in granted if self.policy.read_denied(path))
+        self.learn_granted(access)
         if deadline is not None:
             timeout = max(0.01, min(timeout, deadline - time.monotonic()))
         completed = self.sandbox.run(argv, timeout=timeout, access=access, **options)

@@ -137,7 +137,7 @@ class Gate:
 
     def _pass(self, number: int, name: str, arguments: Json) -> ToolResult:
         tool = self._find(name)
-        self.enclosure.learn_secrets(history=True)
+        self.enclosure.learn_secrets()
         call = self._judge(number, tool, check_arguments(tool, arguments))
         self._announce(number, name, call.subject, call.verdict, call.args)
         context = self._context(call)
@@ -211,6 +211,8 @@ class Gate:
             with recording if may_change else nullcontext(()) as changed:
                 return call.tool.run(call.args, context)
         finally:
+            if may_change:
+                self.enclosure.learn_secrets()
             self.record.changed = list(dict.fromkeys([*self.record.changed, *changed]))
             self.has_changed_files |= bool(changed)
 

@@ -4,13 +4,15 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import TYPE_CHECKING, Self
 
 from harness.agent.loop import Agent
 from harness.audit import Audit, TaskRecord
 from harness.config.schema import Config
 from harness.consent import Consent
-from harness.effects import Mode
+from harness.effects import Access, Mode, Use
 from harness.enclosure import Enclosure
 from harness.errors import HarnessError, ToolError, UsageError
 from harness.events import Approver, Emit, End, Event, Json, Notice, Start, Status, Text
@@ -42,10 +44,15 @@ def _open_gate(
     enclosure = Enclosure(workspace, config)
     audit = Audit(enclosure.redactor, None, emit)
     try:
+        grants = (enclosure.policy.grant_for([Use(f"mcp__{server}")]) for server in config.mcp)
+        enclosure.learn_granted(reduce(or_, grants, Access()))
         enclosure.learn_secrets()
         with build_tools(workspace, config, enclosure.sandbox, lambda text: audit.emit(Notice(text))) as tools:
             if taken := [tool.name for tool in extra if tool.name in tools]:
                 raise UsageError(f"There is already a tool named {taken[0]}. Give yours another name.")
+            for tool in tools.values():
+                if tool.name.startswith("mcp__"):  # A database server may quote its URL.
+                    tool.description, tool.parameters = audit.clean((tool.description, tool.parameters))
             consent = Consent(enclosure, audit, approver, attended)
             yield Gate(enclosure, tools | {tool.name: tool for tool in extra}, consent, audit.emit), audit
     finally:
@@ -226,7 +233,7 @@ class Session:
                     plan = Agent(planner, self.gate, self.gate.emit, self.config.agent, messages=self.messages).run(
                         prompt
                     )
-            if plan.status != "done":
+            if plan.status != "done" or self.mode == Mode.PLAN:
                 return plan.status, plan.answer
             self.gate.emit(Notice(f"{self.model.name} carries out the plan."))
             prompt = f"{prompt}\n\nFollow this plan:\n{plan.answer}"

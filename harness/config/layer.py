@@ -150,7 +150,9 @@ def _tool(name: str, table: dict[str, Any]) -> CustomTool:
 def _server(name: str, table: dict[str, Any]) -> McpServer:
     if "__" in name or not re.fullmatch(_NAME, name, re.ASCII):
         raise Fault(("mcp", name), f'"{name}" cannot name a server. Use letters, digits, - and single _.')
-    if len(table) != 1:
+    if "token_env" in table and "url" not in table:
+        raise Fault(("mcp", name, "token_env"), "token_env goes with url. Give a command its variables by a grant.")
+    if ("command" in table) == ("url" in table):
         raise Fault(("mcp", name), f'mcp.{name} needs either command = ["program"] or url = "...", and not both.')
     _check_url(table.get("url"), ("mcp", name, "url"))
     return McpServer(**table)

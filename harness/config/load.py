@@ -1,6 +1,7 @@
 """The layers of config, found and merged."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -33,22 +34,27 @@ class Layers:
         return _merge(_as_a_repo(layer or self.repo, Layer()))
 
 
-def load_config(workspace: Workspace, *, file: Path | None = None, trust: bool = False) -> Config:
-    return merge_layers(workspace, read_layers(workspace, file), trust=trust)
+def load_config(
+    workspace: Workspace, *, file: Path | None = None, trust: bool = False, other_tools: Collection[str] = ()
+) -> Config:
+    """Rules may also name `other_tools`, which no file defines."""
+    return merge_layers(workspace, read_layers(workspace, file, other_tools=other_tools), trust=trust)
 
 
 def repo_file(workspace: Workspace, file: Path | None = None) -> Path:
     return Path(file).expanduser().absolute() if file else workspace.real_root / "agent.toml"
 
 
-def read_layers(workspace: Workspace, file: Path | None = None, *, required: bool = False) -> Layers:
+def read_layers(
+    workspace: Workspace, file: Path | None = None, *, required: bool = False, other_tools: Collection[str] = ()
+) -> Layers:
     path = repo_file(workspace, file)
     repo = read_layer(path, str(file)) if file else _if_present(path, "agent.toml")
     if required and not repo.file:
         raise UsageError(f"There is no {path}. `harness init` writes one.")
     system, user = _if_present(SYSTEM_FILE), _if_present(config_dir() / "agent.toml")
     # Saved answers may outlive the tool that they name, so only hand-written rules are checked.
-    custom_tools = system.tools | user.tools | repo.tools
+    custom_tools = [*system.tools, *user.tools, *repo.tools, *other_tools]
     for rule in (*system.rules, *user.rules, *repo.rules):
         check_tool(rule, custom_tools)
     return Layers(system, user, repo, _if_present(saved_path(workspace)), path)

@@ -98,6 +98,7 @@ class CustomTool:
 class McpServer:
     command: Annotated[tuple[str, ...], "A stdio server's program and arguments.", {"minItems": 1}] = ()
     url: Annotated[str | None, "A streamable HTTP server's address."] = None
+    token_env: Annotated[str | None, "The environment variable that holds that server's bearer token."] = None
 
 
 @dataclass(frozen=True)

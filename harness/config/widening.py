@@ -104,4 +104,5 @@ def _programs(old: Layer, new: Layer) -> Iterator[Widening]:
     for name, server in new.mcp.items():
         if server != old.mcp.get(name):
             how = f"at {server.url}" if server.url else f"which runs `{shlex.join(server.command)}`"
+            how += f", and send it ${server.token_env}" if server.token_env else ""
             yield Widening(f"add the MCP server {name}, {how}", ("mcp", name))

@@ -1,3 +1,4 @@
+import subprocess
 import uuid
 from pathlib import Path
 
@@ -80,6 +81,14 @@ def test_a_dry_run_with_no_sandbox_stays_out_of_the_real_tree(run, repo):
     ran = run(*(call("bash", command=each) for each in commands), flags=["--dry-run", "--no-sandbox"])
     assert [result["ok"] for result in ran.of("result")] == [False, False, True]
     assert (repo / ".git/index").read_bytes() == index
+
+
+def test_a_secret_known_only_to_git_is_blanked_from_the_first_request(run, repo):
+    (repo / ".env").write_text("API_KEY=sk-old-5a4b3c2d\n")
+    subprocess.run("git add -f .env && git commit -qm oops && git rm -q .env", shell=True, check=True)
+    ran = run("No idea.", prompt="why was sk-old-5a4b3c2d rejected?")
+    assert "why was [redacted:API_KEY] rejected" in ran.everything
+    assert "sk-old-5a4b3c2d" not in ran.everything
 
 
 def test_an_answer_lasts_as_long_as_its_scope(repo):
