@@ -41,23 +41,16 @@ class PathTool(Tool):
 
     def target(self, args: Json, context: ToolContext) -> Target:
         workspace = context.workspace
-        given, resolved = next(iter(context.resolved.items()))
-        source = path = _in_view(resolved, context)
+        given, path = next(iter(context.resolved.items()))
+        source = path
         if workspace.origin and any(Path(path).is_relative_to(workspace.root / part) for part in workspace.borrowed):
             # The links in a borrowed tree were not there to be judged.
             source = os.path.realpath(workspace.origin / Path(path).relative_to(workspace.root))
-            if (led_to := _in_view(source, context)) != path and not context.policy.readable(led_to):
+            if (led_to := workspace.in_view(source)) != path and not context.policy.readable(led_to):
                 raise ToolError(f"{self.subject(args)} is a link to a file that a dry run may not read.")
         # Outside, a path keeps its given name: that of the session's private /tmp would mean nothing.
         outside = not any(Path(spelling).is_relative_to(workspace.root) for spelling in (given, path))
         return Target(workspace.display(given if outside else path), path, source)
-
-
-def _in_view(path: str, context: ToolContext) -> str:
-    root, origin = context.workspace.root, context.workspace.origin
-    if origin and Path(path).is_relative_to(origin) and not Path(path).is_relative_to(root):
-        return str(root / Path(path).relative_to(origin))
-    return path
 
 
 @contextmanager

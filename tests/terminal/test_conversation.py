@@ -135,6 +135,12 @@ def test_history_is_private_redacted_and_there_next_time(terminal, home, repo):
     screen.wait("› try [redacted:API_KEY]")
 
 
+def test_a_path_wider_than_the_window_can_be_copied_whole(terminal):
+    screen = terminal()
+    screen.say(f"/memory add see {'dir/' * 30}end", "The model is given")
+    assert f"1  see {'dir/' * 30}end" in screen.raw
+
+
 def test_shift_tab_cycles_the_modes_but_yolo(terminal):
     screen = terminal()
     screen.ready()

@@ -67,6 +67,11 @@ def test_piped_text_is_one_task(run, model, args):
     assert "\ufeff" not in prompt
 
 
+def test_a_last_dash_adds_standard_input_to_the_prompt(run, model):
+    run("3", "-", "2", "-", stdin="/quit\n")
+    assert prompts(model)[0].endswith("3 - 2\n\n/quit")
+
+
 def test_a_piped_conversation_cannot_widen_its_own_rights(run, model):
     model.script("one", EDIT, "two")
     done = run(stdin="first\n/history\n/clear\n/mode accept-edits\n/permissions allow Edit\nsecond\n/quit\nthird\n")
@@ -201,6 +206,12 @@ def test_a_dry_run_prints_a_patch_that_git_applies(repo, model):
     assert (repo / "app.py").read_text() == "print('hello')\n"
     assert (repo / "latin.txt").read_bytes() == b"caf\xe9\r\nnew\x1b\r\n"
     assert not (repo / "forged").exists()
+
+
+def test_a_dry_run_in_a_subdirectory_says_where_its_patch_applies(run, repo):
+    (repo / "sub").mkdir()
+    assert f"root, {repo}, and not here" in run("--dry-run", "go", cwd=repo / "sub").stderr
+    assert "not here" not in run("--dry-run", "go").stderr
 
 
 def test_a_dry_run_reports_as_json_and_markdown_at_once(run, model, tmp_path):

@@ -59,4 +59,4 @@ def run(
         max_time=max_time,
     )
     request = Request(workspace, config, with_flags, trust, yes, dry_run, continue_last, resume, approver)
-    raise typer.Exit(launch(" ".join(prompt) if prompt else None, request, json=json, markdown=markdown))
+    raise typer.Exit(launch(prompt or [], request, json=json, markdown=markdown))

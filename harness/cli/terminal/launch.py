@@ -47,7 +47,7 @@ class Relay:
         raise KeyboardInterrupt
 
 
-def launch(prompt: str | None, request: Request, *, json: bool, markdown: Path | None) -> int:
+def launch(prompt: list[str], request: Request, *, json: bool, markdown: Path | None) -> int:
     """Returns the exit code."""
     relay = Relay()
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -82,8 +82,8 @@ def _waking() -> Iterator[None]:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-def _as_json(prompt: str | None, request: Request, stack: ExitStack, relay: Relay) -> int:
-    if prompt is None and _typed():
+def _as_json(prompt: list[str], request: Request, stack: ExitStack, relay: Relay) -> int:
+    if not prompt and _typed():
         raise UsageError("--json has no prompt to type at. Give a prompt, or pipe one in.")
     code = _unattended(prompt, request, stack, relay, JsonView())
     stack.close()
@@ -91,16 +91,16 @@ def _as_json(prompt: str | None, request: Request, stack: ExitStack, relay: Rela
     return code
 
 
-def _piped(prompt: str | None, request: Request, stack: ExitStack, relay: Relay) -> int:
+def _piped(prompt: list[str], request: Request, stack: ExitStack, relay: Relay) -> int:
     relay.view = view = PlainView()
     return _unattended(prompt, request, stack, relay, view)
 
 
-def _unattended(prompt: str | None, request: Request, stack: ExitStack, relay: Relay, view: View) -> int:
+def _unattended(prompt: list[str], request: Request, stack: ExitStack, relay: Relay, view: View) -> int:
     """Nobody is asked anything, since input or output is not a terminal."""
-    task = None if prompt is None and _typed() else _task(prompt)
+    task = _task(prompt) if prompt or not _typed() else None
     session = open_session(request, stack, relay, None)
-    if prompt is not None and task:
+    if prompt and task:
         return session.run(task).exit_code
     from harness.cli.terminal.commands import Commands
     from harness.cli.terminal.conversation import converse, is_script, read_plainly
@@ -115,16 +115,16 @@ def _unattended(prompt: str | None, request: Request, stack: ExitStack, relay: R
     return converse(lambda: next(lines, None), commands, session.run, lambda: True)
 
 
-def _on_terminal(prompt: str | None, request: Request, stack: ExitStack, relay: Relay) -> int:
+def _on_terminal(prompt: list[str], request: Request, stack: ExitStack, relay: Relay) -> int:
     from harness.cli.terminal.approval import ApprovalPrompt
     from harness.cli.terminal.interactive import Terminal
     from harness.cli.terminal.live import LiveView
 
     relay.view = view = LiveView()
     stack.callback(view.screen.rest)
-    if not _typed() or (prompt is not None and _in_background()):
+    if not _typed() or (prompt and _in_background()):
         return _unattended(prompt, request, stack, relay, view)
-    task = None if prompt is None else _task(prompt)
+    task = _task(prompt) if prompt else None
     terminal = Terminal(open_session(request, stack, relay, ApprovalPrompt(view)), view)
     return terminal.run_once(task) if task else terminal.converse(lambda: relay.terminated)
 
@@ -141,17 +141,22 @@ def _in_background() -> bool:
         return False
 
 
-def _task(prompt: str | None) -> str:
-    if prompt is None or prompt == "-":
-        data = sys.stdin.buffer.read(_LONGEST_INPUT + 1) if sys.stdin else b""
-        if len(data) > _LONGEST_INPUT:
-            raise UsageError("Standard input is over 32 MiB. Save it in a file, and name that in the prompt.")
-        if b"\0" in data:
-            raise UsageError("Standard input is binary or UTF-16. Pipe in UTF-8 text.")
-        prompt = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-    if not prompt.strip():
+def _task(prompt: list[str]) -> str:
+    """A last word of `-` stands for standard input."""
+    reads = not prompt or prompt[-1] == "-"
+    task = f"{' '.join(prompt[:-1])}\n\n{_standard_input()}" if reads else " ".join(prompt)
+    if not task.strip():
         raise UsageError('The prompt is empty. Give one, as in: harness run "fix the failing test"')
-    return prompt.strip()
+    return task.strip()
+
+
+def _standard_input() -> str:
+    data = sys.stdin.buffer.read(_LONGEST_INPUT + 1) if sys.stdin else b""
+    if len(data) > _LONGEST_INPUT:
+        raise UsageError("Standard input is over 32 MiB. Save it in a file, and name that in the prompt.")
+    if b"\0" in data:
+        raise UsageError("Standard input is binary or UTF-16. Pipe in UTF-8 text.")
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
 def _report_to(path: Path, stack: ExitStack) -> Emit:

@@ -63,7 +63,9 @@ class LiveView:
     def say(self, text: str) -> None:
         with self.screen.batch():
             for line in words.output_lines(text):
-                self.screen.print(*self.screen.hang(Text(), Text(line)))
+                # A path that is wider than the window is left to the terminal, so that it can be copied whole.
+                fits = all(len(word) <= self.screen.width for word in line.split())
+                self.screen.print(*(self.screen.hang(Text(), Text(line)) if fits else [Text(line)]))
 
     def show_diff(self, diff: str) -> None:
         self.screen.print(*diff_lines(diff))

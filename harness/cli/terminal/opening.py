@@ -68,6 +68,9 @@ def open_session(request: Request, stack: ExitStack, emit: Emit, user: Approver 
         session = start(_offer_setup(config, workspace, interactive, request.yes))
     if config.sandbox.enabled and not told and not session.gate.sandbox.confined:
         emit(_no_sandbox(session.gate.sandbox.problem))
+    if request.dry_run and workspace.cwd != workspace.root:
+        # In a subdirectory, `git apply` skips the files outside it without a word.
+        stack.callback(emit, Notice(f"Apply the patch in the workspace's root, {workspace.root}, and not here."))
     return session
 
 
