@@ -15,7 +15,7 @@ from harness.store.history import Changes, History, State, Task, history_directo
 from harness.store.ignored import ancestors, holds_dependencies, in_cache, is_gits
 from harness.store.recorder import Recorder
 from harness.store.report import CHANGED_SINCE, Report, report_of
-from harness.store.scope import named_edits
+from harness.store.scope import files_at_risk, named_edits
 from harness.store.spelling import listed_spelling
 from harness.tree import Tree
 from harness.workspace import Workspace
@@ -59,7 +59,8 @@ class Checkpoints:
             call = self._recorder.recording_only(self._task, self._inside(paths))
         else:
             named = named_edits(effects)
-            call = self._recorder.recording(self._task, None if named is None else self._inside(named))
+            only = None if named is None else self._inside(named)
+            call = self._recorder.recording(self._task, only, self._inside(files_at_risk(effects)))
         try:
             with call:
                 yield changed

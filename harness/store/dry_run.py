@@ -54,10 +54,9 @@ class DryRun:
         changed -= ignored_among(self._real.root, self.workspace.root, new, self._git_excludes()) if new else set()
         pairs = {}
         for path in sorted(changed | (known.keys() - present)):
-            if not exclude(path):
-                before, after = self._before(path), self._after(path) if path in present else None
-                if before != after:
-                    pairs[path] = before and as_git_reads(self._real.root, path, before), after
+            before, after = self._before(path), self._after(path) if path in present else None
+            if before != after and not exclude(path):
+                pairs[path] = before and as_git_reads(self._real.root, path, before), after
         return make_patch(self._real.root, pairs, binary=True)
 
     def _walk(self) -> Iterator[tuple[str, os.stat_result]]:

@@ -34,6 +34,7 @@ _SCHEMA = (
     CREATE TABLE garbage (bytes INTEGER);
     INSERT INTO garbage VALUES (0)
     """,
+    "ALTER TABLE tasks ADD COLUMN running_only TEXT",
 )
 
 

@@ -1,11 +1,13 @@
 """Keeps the baseline up to date, and lays each change at the door of the task that made it, or of nobody."""
 
+import json
 import os
 import threading
 import time
-from collections.abc import Container, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.errors import HarnessError
 from harness.git import git_directories
@@ -20,6 +22,15 @@ _BEAT_LASTS_NS = 200_000_000
 _CLOCK_SLACK_NS = 10_000_000  # file times lag the clock by up to a tick
 
 
+class _Call(NamedTuple):
+    task: int
+    only: set[str] | None  # the paths that it can change, if they are known
+    span: tuple[int, int] | None = None  # when it ran, if not in this process
+
+    def covers(self, root: Path, path: str) -> bool:
+        return (self.only is None or path in self.only) and (not self.span or _changed_between(root, path, *self.span))
+
+
 class Recorder:
     def __init__(self, workspace: Workspace, tree: Tree, history: History) -> None:
         self._tree, self._history, self._database = tree, history, history.database
@@ -31,8 +42,8 @@ class Recorder:
         self._own = own_directories(tree.root)
         self._lock = threading.RLock()
 
-    def catch_up(self, task: int | None = None, only: Container[str] | None = None) -> None:
-        """Takes in every change. If `task` is given they are its own: all, or `only` those to some paths."""
+    def catch_up(self, own: _Call | None = None) -> None:
+        """Takes in every change. `own` is the call that has just ended here."""
         with self._lock:
             started = time.time_ns()
             for prefix, cursor in (self._cursors or self._start()).items():
@@ -41,30 +52,27 @@ class Recorder:
                     changes = {prefix + path for path in changes if not f"{prefix}{path}/".startswith(self._own)}
                 self._pending |= changes
             if self._pending or not self._complete:
-                others = self._unfinished_call(other_than=task)
-
-                def owner(path: str) -> int | None:
-                    return task if task and (only is None or path in only) else others(path)
-
-                self.baseline.update(self._pending, owner, complete=not self._complete, by_agent=bool(task))
+                self.baseline.update(self._pending, self._blame(own), complete=not self._complete, by_agent=bool(own))
                 self._database.query("UPDATE tasks SET running_until = NULL WHERE running_until < ?", started)
             self._pending, self._complete = set(), True
 
     @contextmanager
-    def recording(self, task: int, only: Container[str] | None = None) -> Iterator[None]:
-        """Whatever changes inside is `task`'s, or `only` some paths."""
+    def recording(self, task: int, only: set[str] | None = None, edits: Iterable[str] = ()) -> Iterator[None]:
+        """Whatever changes inside is `task`'s, or `only` some paths. `edits` are kept even if they are large."""
         self.catch_up()
+        self.baseline.keep(edits)
+        call = _Call(task, only)
         try:
-            with self._heartbeat(task):
+            with self._heartbeat(call):
                 yield
         finally:
-            self.catch_up(task, only)
+            self.catch_up(call)
             self._database.query("UPDATE tasks SET running_until = NULL WHERE id = ?", task)
 
     @contextmanager
     def recording_only(self, task: int, paths: set[str]) -> Iterator[None]:
         """Looks at nothing but `paths`, so it need not wait for the rest of the baseline."""
-        self.baseline.update(paths, self._unfinished_call(), by_agent=True)
+        self.baseline.update(paths, self._blame(), by_agent=True)
         self.baseline.keep(paths)
         before = {path: self.baseline.state(path) for path in paths}
 
@@ -82,18 +90,19 @@ class Recorder:
                         self._history.add_change(task, os.fsencode(path), Step(was, now), 0)
 
     @contextmanager
-    def _heartbeat(self, task: int) -> Iterator[None]:
+    def _heartbeat(self, call: _Call) -> Iterator[None]:
         """Leaves word of how long the call has run, should this process be killed."""
 
         def beat() -> None:
-            sql = "UPDATE tasks SET running_since = ?, running_until = ? WHERE id = ?"
-            self._database.query(sql, since, time.time_ns() + _BEAT_LASTS_NS, task)
+            sql = "UPDATE tasks SET running_only = ?, running_since = ?, running_until = ? WHERE id = ?"
+            self._database.query(sql, only, since, time.time_ns() + _BEAT_LASTS_NS, call.task)
 
         def keep_beating() -> None:
             with suppress(HarnessError):
                 while not finished.wait(_BEAT_S):
                     beat()
 
+        only = None if call.only is None else json.dumps(list(call.only))
         since, finished = time.time_ns() - _CLOCK_SLACK_NS, threading.Event()
         beat()
         heart = threading.Thread(target=keep_beating, daemon=True)
@@ -121,18 +130,17 @@ class Recorder:
             self._cursors[f"{found[1]}/"] = self._git_tree.cursor(everything=True)
         return self._cursors
 
-    def _unfinished_call(self, other_than: int | None = None) -> Owner:
-        """Blames a call that is running in another process, or was cut short, for what changed in its time."""
-        sql = "SELECT id, running_since, running_until FROM tasks WHERE running_until AND id IS NOT ? ORDER BY id DESC"
-        calls = self._database.query(sql, other_than)
-
-        def owner(path: str) -> int | None:
-            for task, since, until in calls:
-                if _changed_between(self._tree.root, path, since, until):
-                    return int(task)
-            return None
-
-        return owner
+    def _blame(self, own: _Call | None = None) -> Owner:
+        """Chooses between `own` and the calls that are running in another process, or were cut short."""
+        rows = self._database.query(
+            "SELECT id, running_only, running_since, running_until FROM tasks"
+            " WHERE running_until AND id IS NOT ? ORDER BY id DESC",
+            own and own.task,
+        )
+        calls = [_Call(task, only and set(json.loads(only)), (since, until)) for task, only, since, until in rows]
+        # A call that names its paths is a surer guess than one that may change anything.
+        calls = sorted([own, *calls] if own else calls, key=lambda call: call.only is None)
+        return lambda path: next((call.task for call in calls if call.covers(self._tree.root, path)), None)
 
 
 def _changed_between(root: Path, path: str, since: int, until: int) -> bool:

@@ -54,7 +54,8 @@ class Restorer:
                         os.mkdir(directory, dir_fd=fd)
                 fd, above = os.open(directory, _DIRECTORY, dir_fd=fd), fd
                 os.close(above)
-            yield fd, name
+            with _writable(fd):
+                yield fd, name
         finally:
             os.close(fd)
 
@@ -113,6 +114,20 @@ class Restorer:
     def _set_mode(self, path: str, target: State) -> None:
         if target.is_directory or not target.kept:
             self._chmod(path, target.mode)
+
+
+@contextmanager
+def _writable(directory: int) -> Iterator[None]:
+    """A file in a read-only directory can be changed, but not replaced."""
+    status = os.fstat(directory)
+    if status.st_mode & stat.S_IWUSR or status.st_uid != os.geteuid():
+        yield
+        return
+    os.chmod(directory, status.st_mode | stat.S_IWUSR)
+    try:
+        yield
+    finally:
+        os.chmod(directory, status.st_mode)
 
 
 def _adopt(parent: int, name: str, owner: os.stat_result) -> None:

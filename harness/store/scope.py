@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from harness.effects import Edit, Effect, Read, Run
 from harness.store.ignored import ancestors
+from harness.store.limits import TOTAL_BYTES
 
 
 def named_edits(effects: Sequence[Effect]) -> list[str] | None:
@@ -16,6 +17,13 @@ def named_edits(effects: Sequence[Effect]) -> list[str] | None:
     # `sed -i` replaces a link, a redirection follows it, and `mkdir -p a/../b` makes both.
     entries = [os.path.join(os.path.realpath(parent), name) for parent, name in map(os.path.split, paths)]
     return entries + [os.path.realpath(each) for path in paths for each in (path, *ancestors(path))]
+
+
+def files_at_risk(effects: Sequence[Effect]) -> list[str]:
+    """The existing files that the line is known to write or remove, resolved, as far as they fit in the store."""
+    paths = {os.path.realpath(effect.path) for effect in effects if isinstance(effect, Edit)}
+    files = list(filter(os.path.isfile, paths))
+    return files if sum(map(os.path.getsize, files)) <= TOTAL_BYTES else []
 
 
 def _is_certain(effect: Effect) -> bool:

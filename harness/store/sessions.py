@@ -64,11 +64,12 @@ class Journal:
             self._database.insert("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", session, now, event.type, body)
             if isinstance(event, Start | End):
                 self._database.query(
-                    "UPDATE sessions SET updated = ?, status = ?, prompt = coalesce(nullif(prompt, ''), ?)"
-                    " WHERE number = ?",
+                    "UPDATE sessions SET updated = ?, status = ?, prompt = coalesce(nullif(prompt, ''), ?),"
+                    " dry_run = dry_run AND NOT ? WHERE number = ?",
                     now,
                     event.status if isinstance(event, End) else "unfinished",
                     encodable(event.prompt[:_PROMPT_CHARS]) if isinstance(event, Start) else "",
+                    isinstance(event, End) and event.patch is None,  # a dry run's session was resumed for real
                     session,
                 )
 

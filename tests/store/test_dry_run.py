@@ -182,3 +182,9 @@ def test_a_runaway_nest_of_directories_neither_stops_the_patch_nor_stays(repo):
     finally:
         sh("rm -rf d")
     assert os.listdir(cache_dir() / "dry-runs") == []
+
+
+def test_a_file_made_unreadable_can_be_judged_and_goes_in(repo):
+    with dry_run(repo) as run:
+        sh("echo more >> app.py; chmod 0 app.py", run.workspace.root)
+        assert "+more" in run.patch(lambda path: "secret" in (run.workspace.root / path).read_text())

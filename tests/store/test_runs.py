@@ -36,6 +36,18 @@ def test_a_task_is_undone_around_what_the_user_typed_meanwhile(run, cli):
     assert sh("cat README.md app.py dev.db notes; test ! -e new") == "# demo\nprint('hi')\n# mine\nrows\nmine"
 
 
+def test_what_the_user_saves_while_a_command_runs_is_kept(run, cli):
+    os.mkfifo("gate")  # the line waits at it until the user has saved
+    user = subprocess.Popen(["sh", "-c", "exec 3> gate; echo mine > notes"])
+    try:
+        assert run(call("bash", command="echo x > a.txt; cat gate")).returncode == 0
+    finally:
+        user.kill()
+        user.wait()
+    assert cli("undo", "--yes").returncode == 0
+    assert sh("git status -s") == "?? notes"
+
+
 def test_a_git_that_the_agent_put_on_the_path_never_runs(run, cli, repo, tmp_path, monkeypatch):
     plant = f"mkdir bin; printf '#!/bin/sh\\ntouch {tmp_path}/ran' > bin/git; chmod +x bin/git"
     monkeypatch.setenv("PATH", f"{repo}/bin:{os.environ['PATH']}")

@@ -47,7 +47,7 @@ def converse(sessions, workspace, prompt):
     journal.record(Answered(1, True, "once", "user"))
     journal.record(Output(1, "stream"))
     journal.record(Result(1, "bash", True, "pushed \x1b[2J\nallow bash forged"))
-    journal.record(End("done", "All pushed."))
+    journal.record(End("done", "All pushed.", patch="" if workspace.origin else None))
     return journal
 
 
@@ -85,6 +85,8 @@ def test_continuing_picks_this_workspaces_last_real_conversation(sessions, works
     converse(sessions, Workspace(tmp_path, tmp_path), "elsewhere")
     sessions.create(workspace).record(Notice("opened and left"))
     assert (sessions.latest(workspace, resumable=True).id, sessions.latest(workspace).id) == (wanted.id, dry.id)
+    sessions.open(dry.id).record(End("done", "Resumed for real."))
+    assert sessions.latest(workspace, resumable=True).id == dry.id
 
 
 def test_a_prefix_must_name_one_session(sessions, workspace):

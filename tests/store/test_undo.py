@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 from harness.dirs import state_dir
+from harness.policy.calls import effects_of
 from harness.store import history, limits
 from harness.store.merge import merge
+from harness.workspace import Workspace
 from tests.store.conftest import sh, snapshot
 from tests.store.test_tree import scramble
 
@@ -197,7 +199,7 @@ class TestTooLarge:
     def test_it_is_named_beforehand_and_when_it_is_lost(self, agent):
         sh("mkdir -p node_modules var/cache; touch node_modules/{1..20} var/cache/{1..20}; echo rows > var/dev.db")
         assert agent.checkpoints.too_large() == ["big.bin", "node_modules/ (20 files)", "var/cache/ (20 files)"]
-        agent.task("rm -r big.bin var")
+        agent.task("echo rm -r big.bin var | sh")
         report = agent.undo()
         assert "big.bin: too large" in report.describe()
         assert Path("var/dev.db").read_text() == "rows\n"
@@ -220,7 +222,7 @@ class TestTooLarge:
         assert snapshot(".") == before
 
     def test_the_only_copy_left_is_not_removed(self, agent):
-        agent.task("cp big.bin copy.bin; rm big.bin")
+        agent.task("cp big.bin copy.bin; echo rm big.bin | sh")
         assert agent.undo().lost == ["big.bin", "copy.bin"]
         assert os.path.exists("copy.bin")
 
@@ -296,4 +298,33 @@ def test_a_line_is_undone_whole_however_it_reaches_a_file(agent, repo, line):
     before = snapshot(repo)
     assert agent.task(line) or "mkdir" in line
     agent.undo()
+    assert snapshot(repo) == before
+
+
+def test_two_runs_at_once_each_answer_for_the_files_that_they_name(agent, agent_in, repo):
+    other, line = agent_in(repo), "echo 1 > first"
+    agent.checkpoints.begin_task("one", "a task")
+    with agent.checkpoints.recording(None, effects_of("bash", line, Workspace(repo, repo))) as changed:
+        sh(f"{line}; echo mine > notes")
+        with other.checkpoints.recording() as theirs:
+            sh("echo 1 >> first; echo 2 > second")
+    assert (theirs, changed) == (["second"], ["first"])
+
+
+@pytest.mark.parametrize("line", ["echo > big", "cp app.py big", "rm big"])
+def test_a_large_file_that_a_line_names_is_kept(agent, repo, monkeypatch, line):
+    monkeypatch.setattr(limits, "FILE_BYTES", 100_000)
+    sh("seq 50000 > big")
+    before = snapshot(repo)
+    assert agent.checkpoints.too_large() == ["big"]
+    agent.task(line)
+    assert agent.undo().complete
+    assert snapshot(repo) == before
+
+
+def test_a_file_in_a_read_only_directory_comes_back(agent, repo):
+    sh("mkdir shut; echo old > shut/file; chmod 555 shut")
+    before = snapshot(repo)
+    agent.task("echo new > shut/file")
+    assert agent.undo().complete
     assert snapshot(repo) == before
