@@ -1,11 +1,10 @@
 """A tool call as its effects."""
 
-import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.effects import Edit, Effect, Reach, Read, Unknown, Use
-from harness.text import encodable
 from harness.workspace import Workspace
 
 MAX_PATH = 4096
@@ -26,7 +25,7 @@ def effects_of(tool: str, input: str, workspace: Workspace) -> Sequence[Effect]:
 
 
 def _file_effects(tool: str, path: str, workspace: Workspace) -> list[Effect]:
-    if "\0" in path or len(path) > MAX_PATH or encodable(path.encode(errors="replace").decode()) != path:
+    if len(path) > MAX_PATH or re.search("[\0\ud800-\udc7f\udd00-\udfff]", path):  # the rest stand for bytes
         return [Unknown(f"the path is not valid text of at most {MAX_PATH} characters", path[:80], "limit")]
     if tool in ("write", "edit"):
         return [Edit(workspace.absolute(path), path)]
@@ -50,7 +49,4 @@ def _reach(tool: str, address: str) -> Effect:
 
 
 def _in_view(effect: Effect, workspace: Workspace) -> Effect:
-    origin = f"{workspace.origin}/"
-    if isinstance(effect, Read | Edit) and f"{effect.path}/".startswith(origin):
-        return replace(effect, path=os.path.join(workspace.root, effect.path[len(origin) :].lstrip("/")))
-    return effect
+    return replace(effect, path=workspace.in_view(effect.path)) if isinstance(effect, Read | Edit) else effect

@@ -62,22 +62,19 @@ class FileRules:
         for rule in self.rules:
             if (rule.tool, rule.decision, rule.negated) != (tool, decision, False):
                 continue
-            pattern = outside_pattern(rule.pattern or "", self._root)
+            pattern = outside_pattern(rule.pattern or "", str(self.workspace.real_root))
             if pattern and not pattern.startswith("/proc/"):
                 found += glob.glob(pattern.removesuffix("/**").rstrip("/") or "/", recursive=True, include_hidden=True)
         rules = self._list(tool, decision)
-        return [
-            path for path in dict.fromkeys(found) if not self.inside(path) and rules.match(path, os.path.isdir(path))
-        ]
+        outside = [path for path in dict.fromkeys(found) if not self.inside(self.workspace.in_view(path))]
+        return [path for path in outside if rules.match(path, os.path.isdir(path))]
 
     def spellings(self, path: str) -> tuple[str, ...]:
         """As given, then as resolved if that differs."""
-        path = os.path.join(self._root, path)
+        path = self.workspace.in_view(os.path.join(self._root, path))
         given = "/" + os.path.normpath(path).lstrip("/")
         # These lead elsewhere for a command than for this process.
-        real = given if given.startswith(("/proc/", "/dev/fd/")) else os.path.realpath(path)
-        if self.workspace.origin and (relative := below(real, str(self.workspace.origin))) is not None:
-            real = os.path.join(self._root, relative).rstrip("/")
+        real = given if given.startswith(("/proc/", "/dev/fd/")) else self.workspace.in_view(os.path.realpath(path))
         return (given,) if real == given else (given, real)
 
     def inside(self, path: str) -> bool:
@@ -106,7 +103,7 @@ class FileRules:
         """The built-in ask on editing any of `names`, whatever written rules ask about it too."""
         rules = [rule for rule in self.rules if rule.tool == "Edit" and rule.decision is Decision.ASK]
         guards = PathRules(
-            [rule for rule in rules if rule.file == SOURCE or rule.negated], self._root, self._ignores_case
+            [rule for rule in rules if rule.file == SOURCE or rule.negated], self.workspace, self._ignores_case
         )
         return next((rule for name in names if (rule := guards.match(name, is_dir))), None)
 
@@ -121,7 +118,7 @@ class FileRules:
 
     @cached_property
     def _protected_names(self) -> PathRules:
-        return PathRules(_PROTECTED, self._root, self._ignores_case)
+        return PathRules(_PROTECTED, self.workspace, self._ignores_case)
 
     @cached_property
     def _own_paths(self) -> dict[str, set[str]]:
@@ -137,5 +134,5 @@ class FileRules:
     def _list(self, tool: str, decision: Decision) -> PathRules:
         if (tool, decision) not in self._lists:
             rules = [rule for rule in self.rules if rule.tool == tool and rule.decision is decision]
-            self._lists[tool, decision] = PathRules(rules, self._root, self._ignores_case)
+            self._lists[tool, decision] = PathRules(rules, self.workspace, self._ignores_case)
         return self._lists[tool, decision]

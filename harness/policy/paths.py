@@ -8,6 +8,7 @@ from functools import cached_property
 from harness.config.schema import Rule
 from harness.effects import Decision
 from harness.policy.built_in import SOURCE, only_looks_secret
+from harness.workspace import Workspace
 
 _WILD = re.compile(r"\[.*\]|\\.|[*?/]")
 
@@ -23,9 +24,12 @@ class _Pattern:
 
     def __init__(self, rule: Rule, base: str, text: str, fold: bool) -> None:
         self.rule, self._fold = rule, fold
+        # Built-in names hold outside the workspace too, but say nothing about the folders that it lies in.
+        self._anywhere = rule.file == SOURCE and not (rule.pattern or "").startswith(("~", "/"))
         self.base, self.text = (base.lower(), text.lower()) if fold else (base, text)
         # Every match holds this text, so most paths need neither pathspec nor a regex.
         self.needle: str = max(_WILD.split(self.text), key=len).strip()
+        self.is_whole_name = self.needle in self.text.split("/")
 
     @cached_property
     def _regex(self) -> re.Pattern[str]:
@@ -35,7 +39,10 @@ class _Pattern:
 
     def matches(self, path: str, is_dir: bool, contents: bool) -> bool:
         """With `contents`, `a/**` stands for the folder `a` too."""
-        relative = below(path.lower() if self._fold else path, self.base)
+        path = path.lower() if self._fold else path
+        relative = below(path, self.base)
+        if relative is None and self._anywhere and below(self.base, path) is None:
+            relative = path.lstrip("/")
         if not relative:
             return relative == "" and contents and self.text in ("**", "/**")
         slash = is_dir and (contents or not self.text.endswith("/**"))
@@ -43,13 +50,18 @@ class _Pattern:
 
 
 class PathRules:
-    def __init__(self, rules: Iterable[Rule], root: str, fold: bool) -> None:
-        self._root, self._fold = root, fold
+    """In a dry run, paths in the view are matched as the real tree's, which `~/` and `//` patterns may name."""
+
+    def __init__(self, rules: Iterable[Rule], workspace: Workspace, fold: bool) -> None:
+        root = str(workspace.real_root)
+        self._workspace, self._root, self._view, self._fold = workspace, root, str(workspace.root), fold
         self._patterns = [_Pattern(rule, base, text, fold) for rule in rules for base, text in _anchors(rule, root)]
         self._files_with_exceptions = {each.rule.file for each in self._patterns if each.rule.negated}
 
     def match(self, path: str, is_dir: bool = False) -> Rule | None:
         """The rule that covers the normalised, absolute `path`; a written one rather than a built-in."""
+        if self._view != self._root and below(path, self._view) is not None:
+            path = self._root + path[len(self._view) :]
         return self._match(self._patterns, path, is_dir)
 
     def among(self, paths: Iterable[str]) -> list[str]:
@@ -58,12 +70,16 @@ class PathRules:
         text = "\0".join(paths)
         root, text = (self._root.lower(), text.lower()) if self._fold else (self._root, text)
         patterns = [each for each in self._patterns if below(root, each.base) is not None or below(each.base, root)]
-        names = "/".join({*text.replace("\0", "/").split("/")}) if len(patterns) > 100 else text
-        patterns = [each for each in patterns if each.needle in names or each.needle in root]
+        names = set(text.replace("\0", "/").split("/")) if len(patterns) > 100 else None
+        patterns = [
+            each
+            for each in patterns
+            if each.needle in root or each.needle in (names if names and each.is_whole_name else text)
+        ]
         needles = {each.needle for each in patterns if not each.rule.negated}
         if not needles:
             return []
-        if not any(needle in root for needle in needles):
+        if "" not in needles and not any(each.needle in root and each.base != root for each in patterns):
             paths = [paths[index] for index in sorted({i for needle in needles for i in _holding(text, needle)})]
         return [path for path in paths if self._match(patterns, os.path.join(self._root, path), False)]
 
@@ -91,7 +107,9 @@ class PathRules:
                     last[rule.file] = rule
             for rule in last.values():
                 counts = not rule.negated and (whole or rule.decision is not Decision.ALLOW)
-                if counts and not (rule.file == SOURCE and only_looks_secret(rule, path, is_dir)):
+                if counts and not (
+                    rule.file == SOURCE and only_looks_secret(rule, self._workspace.in_view(path), is_dir)
+                ):
                     return rule
         return None
 
@@ -134,8 +152,6 @@ def _anchors(rule: Rule, root: str) -> set[tuple[str, str]]:
         if rule.decision is not Decision.ALLOW and os.path.islink(absolute.rstrip("/")):
             anchors.add(split_fixed(os.path.realpath(absolute)))
         return anchors
-    if rule.file == SOURCE:
-        return {("/", pattern)}
     bare = pattern.removeprefix("./")
     if bare in ("", "."):
         return {(root, "**")}

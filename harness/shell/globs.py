@@ -111,10 +111,11 @@ def expand_glob(pattern: str, cwd: str, findings: Findings) -> list[str]:
             if matches(name) and (not name.startswith(".") or part.startswith("."))
         ]
         _check_count(len(paths))
-    whole = [(path, os.path.join(cwd, path)) for path in paths]
-    paths = [path for path, full in whole if os.path.lexists(full) or os.path.normpath(full) in findings.written]
+    present = {path for path in paths if os.path.lexists(os.path.join(cwd, path))}
+    coming = {path for path in paths if os.path.normpath(os.path.join(cwd, path)) in findings.written}
     kind = Everything if pattern.rstrip("/").rpartition("/")[2] in ("*", ".*") else str
-    return [kind(path) for path in sorted(paths)] or [unescape(pattern)]
+    # With no match bash keeps the pattern, and what the line may write may not be there yet.
+    return [*map(kind, sorted(present | coming)), *([] if present else [kind(unescape(pattern))])]
 
 
 def _for_fnmatch(found: re.Match[str]) -> str:

@@ -3,7 +3,18 @@
 import re
 
 from harness.shell.grammar import Token, build
-from harness.shell.syntax import BadSyntax, Command, Node, Piece, Redirect, Word, check_nesting, literal
+from harness.shell.syntax import (
+    MAX_COMMANDS,
+    BadSyntax,
+    Command,
+    Node,
+    OverLimit,
+    Piece,
+    Redirect,
+    Word,
+    check_nesting,
+    literal,
+)
 from harness.shell.words import WordReader
 
 _BLANK = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
@@ -117,6 +128,8 @@ class Scanner(WordReader):
     def _simple(self, tokens: list[Token]) -> None:
         command, start = Command(), self.at
         self.commands.append(command)
+        if len(self.commands) > MAX_COMMANDS:
+            raise OverLimit(f"it holds more than {MAX_COMMANDS} commands. Put them in a script")
         while self._rest(command, start) and (word := self.word()):
             command.words.append(word)
             if re.fullmatch(r"\{\w+\}", literal(word) or "") and self.text.startswith(("<", ">"), self.at):

@@ -4,6 +4,7 @@ import re
 
 from harness.shell.syntax import NUMBER, UNKNOWN
 
+_LONGEST_AWK = 5_000
 _BRACKETS = r"\[\^?\]?(?:\[:\w+:\]|[^\]\n])*+\]"
 
 
@@ -53,7 +54,7 @@ def _scan(script: str, brackets: str) -> list[tuple[str, str]]:
 
 
 def awk_only_prints(script: str) -> bool:
-    if re.search(f"system|getline|ARGV|SYMTAB|@|{UNKNOWN}|\\\\\n", script):
+    if len(script) > _LONGEST_AWK or re.search(f"system|getline|ARGV|SYMTAB|@|{UNKNOWN}|\\\\\n", script):
         return False
     # A quote inside a regex or a comment would pair up wrongly, so strings are dropped only where there is none.
     start = re.match(r"\s*!?/(?:[^/\\\[\n]|\\.)*/", script)

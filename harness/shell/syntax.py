@@ -5,6 +5,7 @@ from typing import Literal
 
 MAX_LENGTH = 100_000  # characters in a line
 MAX_NESTING = 40
+MAX_COMMANDS = 2_000
 MAX_WORDS = 20_000  # that one word's braces or glob give
 MAX_STEPS = 200_000  # words, folder entries and effects in a whole line
 

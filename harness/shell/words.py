@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from harness.shell.syntax import UNKNOWN, BadSyntax, Node, Piece, Word, check_nesting
 
 _PLAIN = re.compile(r"[^ \t\n;&|()<>\\'\"`$]+")
-_TEXT = re.compile(r"[^\\'\"`$(){}\[\]]+|.", re.DOTALL)
+_TEXT = re.compile(r"[^\\'\"`$(){}<>\[\]]+|.", re.DOTALL)
 _NAME = re.compile(r"[A-Za-z_]\w*|[\d@*#?$!-]", re.ASCII)
 _ANSI_STRING = re.compile(r"\$'((?:[^'\\]|\\.)*)'", re.DOTALL)
 _BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*)`", re.DOTALL)
@@ -59,7 +59,7 @@ class WordReader(ABC):
             elif (character == '"' and not end) or not self._special(word, quoted):
                 unclosed += (character == _PAIRS.get(end)) - (character == end)
                 found = _TEXT.match(self.text, self.at)
-                self._take(word, len(found[0]) if found and quoted else 1, quoted)
+                self._take(word, len(found[0]) if found else 1, quoted)
         else:
             if end:
                 raise BadSyntax(f"a closing {end} is missing")

@@ -61,10 +61,12 @@ def files_in(folder):
     }
 
 
-def foresees(run, argv):
-    """An unknown stretch of a word stands for any text, and for any number of words."""
-    pattern = re.escape("\x1f".join(run.argv).replace("\x1f\0", "\0").replace("\0\x1f", "\0"))
-    return re.fullmatch(re.sub("[\0\ud800]+", ".*", pattern), "\x1f".join(argv), re.DOTALL)
+def foresees(run, argv, line):
+    """An unknown word stands for any number of words, and a glob also gives files that only may have been written."""
+    optional = "?" if re.search(r"[*?\[]|\$\{?v", run.text) and re.search(">|tee|touch|mkdir", line) else ""
+    words = [re.sub("[\0\ud800]+", ".*", re.escape(word)) for word in run.argv]
+    pattern = words[0] + "".join(f"(\x1f{word}){'?' if '.*' in word else optional}" for word in words[1:])
+    return re.fullmatch(pattern, "\x1f".join(argv), re.DOTALL)
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -110,7 +112,7 @@ def test_bash_does_only_what_was_foreseen(tmp_path, seed):
         runs = [effect for effect in effects if isinstance(effect, Run)]
         for entry in record.read_text().split("\x1e")[:-1]:
             argv = entry.split("\x1f")[:-1]
-            assert any(foresees(run, argv) for run in runs), (line, argv)
+            assert any(foresees(run, argv, line) for run in runs), (line, argv)
         checked += 1
     assert checked > ROUNDS / 3
 

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from harness import dirs
 from harness.config.rules import parse_rule
-from harness.config.schema import Grant, SandboxSettings
+from harness.config.schema import Config, Grant, SandboxSettings
 from harness.effects import Access, Decision, Mode, Use
 from harness.policy.always import patterns_for
 from harness.policy.calls import effects_of
+from harness.policy.decide import Policy
 from harness.workspace import Workspace
 from tests.rules.conftest import ALLOW, ASK, DENY, Judge, build_project
 
@@ -162,8 +163,9 @@ def test_any_text_gets_a_decision_with_a_reason(project, pieces):
         "echo " + "{1..999}" * 3,
         "f0() { ls; }; " + "".join(f"f{n + 1}() {{ f{n}; f{n}; }}; " for n in range(25)),
         "cat a\0b",
+        "ls|" * 5000,
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_lines_past_a_limit_are_refused_in_every_mode(judge, line):
     assert judge(line, mode="yolo") == "deny"
@@ -261,6 +263,22 @@ def test_a_dry_run_judges_the_origins_paths_as_its_own(project, tmp_path):
     judge = Judge(project, ALLOW)
     effects = effects_of("bash", f"touch {tmp_path}/lib/x", Workspace(project, project, origin=tmp_path))
     assert judge.policy.decide(effects, Mode.DEFAULT).decision is Decision.ALLOW
+
+
+def test_a_dry_run_keeps_rules_that_name_the_real_tree(project, home):
+    judge = Judge(project, allow=["Read(~/sibling/**)"], deny=["Read(~/real/NOTES.md)"])
+    view = Workspace(project, project, origin=home / "real")
+    policy = Policy(view, Config(rules=tuple(rule for rule in judge.policy.rules if rule.line)))
+    lines = ("cat NOTES.md", "cat ../sibling/x", "touch ../x")
+    decisions = [str(policy.decide(effects_of("bash", line, view), Mode.DEFAULT).decision) for line in lines]
+    assert decisions == ["deny", "allow", "ask"]
+    assert policy.read_denied_among(["NOTES.md", "Makefile"]) == ["NOTES.md"]
+
+
+def test_built_in_names_say_nothing_about_the_folders_above_the_workspace(tmp_path):
+    judge = Judge(build_project(tmp_path / ".claude/worktrees"))
+    assert [judge(path, "edit", "auto") for path in ("lib/x", ".claude/settings.json")] == ["allow", "ask"]
+    assert judge.policy.edit_guarded_among(["lib/x", ".claude/x"]) == [".claude/x"]
 
 
 def test_a_plain_line_needs_neither_bashlex_nor_pathspec(project):
