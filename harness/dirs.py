@@ -31,5 +31,9 @@ def cache_dir() -> Path:
 
 def private(directory: Path) -> Path:
     """Create `directory`, readable by the user alone."""
-    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        cure = "Point HOME, or XDG_STATE_HOME and XDG_CACHE_HOME, at a directory that you can write to"
+        raise type(error)(f"Cannot make {directory}: {error.strerror}. {cure}.") from None
     return directory

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from harness.consent import Consent
 from harness.effects import Access, Decision, Edit, Effect, Mode, Reach, Read, Run, Verdict
 from harness.enclosure import Enclosure
 from harness.errors import HarnessError, ToolError, UsageError
-from harness.events import Approver, Decided, Emit, Json, Output, Question, Result
+from harness.events import Approver, Decided, Emit, End, Json, Output, Question, Result, Status
 from harness.policy.decide import Policy
 from harness.sandbox.approved import access_for
 from harness.sandbox.runner import Completed, Sandbox
@@ -24,7 +25,7 @@ from harness.tools.base import RESULT_LIMIT, Tool, ToolContext, ToolResult
 from harness.workspace import Workspace
 
 NO_OTHER_ROUTE = "Do not try another route. Go on without it, or tell the user what you need."
-LIVE_OUTPUT_LIMIT = 200_000  # characters of one command's output that are shown as it runs
+LIVE_OUTPUT_LIMIT = 200_000  # characters of one command's output that are shown as it runs; then a line a second
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,13 @@ class Gate:
 
     def redact(self, text: str) -> str:
         return encodable(self.enclosure.redactor.redact(text))
+
+    def ending(self, status: Status, answer: str = "", error: str = "") -> End:
+        """The task's end, with what really happened in it."""
+        record = self.record
+        status = "refused" if status == "done" and record.refused else status
+        changed, ran, failed, refused = map(tuple, (record.changed, record.ran, record.failed, record.refused))
+        return End(status, answer, changed, ran, failed, refused, error)
 
     def forget_reads(self) -> None:
         self._seen.clear()
@@ -267,13 +275,16 @@ class Gate:
         return completed
 
     def _live_output(self, number: int) -> Callable[[str], None]:
-        room = LIVE_OUTPUT_LIMIT
+        room, last_shown = LIVE_OUTPUT_LIMIT, 0.0
 
-        def show(text: str) -> None:
-            nonlocal room
+        def show(lines: str) -> None:
+            nonlocal room, last_shown
+            room -= len(lines)
             if room > 0:
-                room -= len(text)
-                self.emit(Output(number, text if room > 0 else text[: text.rfind("\n") + 1]))
+                self.emit(Output(number, lines))
+            elif time.monotonic() - last_shown > 1:
+                last_shown = time.monotonic()
+                self.emit(Output(number, "[...]\n" + lines[lines.rfind("\n", 0, -1) + 1 :]))
 
         return show
 

@@ -164,10 +164,7 @@ class Session:
             status = "interrupted"
         except (HarnessError, OSError) as fault:
             status, error = "error", str(fault)
-        record = gate.record
-        status = "refused" if status == "done" and record.refused else status
-        facts = map(tuple, (record.changed, record.ran, record.failed, record.refused))
-        end = replace(self._audit.clean(End(status, answer, *facts, error=error)), patch=self._patch())
+        end = replace(self._audit.clean(gate.ending(status, answer, error)), patch=self._patch())
         gate.emit(end)
         return end
 

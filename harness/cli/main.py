@@ -58,6 +58,9 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> "typer.Typer":
 def main() -> None:
     first = sys.argv[1] if len(sys.argv) > 1 else ""
     wanted = (first,) if first in COMMANDS else () if first == "--version" else COMMANDS
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
