@@ -1,15 +1,18 @@
 """Replaces the secret values that it has learned with placeholders."""
 
+import html
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
-from urllib.parse import quote
+from collections.abc import Collection, Iterable, Iterator
+from urllib.parse import quote, quote_plus
 
-from harness.redact.values import Named, secrets_in_file, secrets_in_value
+from harness.redact.values import SHORTEST, hint_of, secrets_in_value
 
-_PLACEHOLDER = re.compile(r"\[redacted:[\w.-]*\]")
-_HEAD = 4  # no secret is shorter
+_PLACEHOLDER = re.compile(r"\[redacted: ?([\w.-]*)\]", re.IGNORECASE)
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+# A short word or number counts only if it stands alone, which it also does after a colour code, \n or %3D.
+_WORD_START = re.compile(r"(?:^|[\W_]|\[[\d;]*m|\\[nrt]|%[\dA-F]{2})\Z")
 _FEW = 300  # up to here, searching for each secret beats indexing the text
 
 
@@ -17,19 +20,27 @@ class Redactor:
     def __init__(self) -> None:
         self._placeholders: dict[str, str] = {}
         self._sorted: list[str] = []
-        self._by_head: dict[str, list[str]] = {}
+        self._lengths: dict[str, set[int]] = {}  # of the secrets that start with these SHORTEST characters
         self._longest = 0
 
     def learn_value(self, name: str, value: str) -> None:
-        self._learn(secrets_in_value(name, value))
+        self._learn((name, secret) for secret in secrets_in_value(value, hint_of(name)))
 
     def learn_file(self, path: str, content: bytes) -> None:
-        self._learn(secrets_in_file(path, content.decode(json.detect_encoding(content), errors="replace")))
+        from harness.redact.formats import secrets_in_file
+
+        text = content.decode(json.detect_encoding(content), errors="replace")
+        if "\0" not in text or ".env" in path.rpartition("/")[2]:
+            self._learn(secrets_in_file(path, text.replace("\0", "")))
 
     def redact(self, text: str) -> str:
+        spans = self._spans(text)
+        # Highlighting, as by grep, may split a secret.
+        if "\x1b" in text and len(more := self._spans(plain := _COLOUR.sub("", text))) > len(spans):
+            text, spans = plain, more
         pieces: list[str] = []
         done = 0
-        for start, end, secret in self._spans(text):
+        for start, end, secret in spans:
             if start >= done:
                 pieces += text[done:start], self._placeholders[secret]
             done = max(done, end)
@@ -37,6 +48,8 @@ class Redactor:
 
     def settled(self, text: str) -> int:
         """How much of a stream's `text` can be redacted now, whatever comes next."""
+        if len(self._sorted) != len(self._placeholders):
+            self._sorted = sorted(self._placeholders)
         cut = len(text)
         for start in range(max(0, len(text) - self._longest, text.rfind("\n")), len(text)):
             following = bisect_right(self._sorted, text[start:])
@@ -49,35 +62,62 @@ class Redactor:
         return cut
 
     def holds_placeholder(self, text: str) -> bool:
-        """Whether `text` has one of this session's placeholders, as opposed to a mere mention of the form."""
-        found = _PLACEHOLDER.findall(text)
-        return bool(found) and not set(found).isdisjoint(self._placeholders.values())
+        """Whether `text` has one of this session's placeholders, even miscopied, and not a mere mention of the form."""
+        found = {f"[redacted:{name.lower()}]" for name in _PLACEHOLDER.findall(text)}
+        return bool(found) and not found.isdisjoint(map(str.lower, self._placeholders.values()))
 
-    def _learn(self, secrets: Iterable[Named]) -> None:
+    def _learn(self, secrets: Iterable[tuple[str, str]]) -> None:
         for name, value in secrets:
+            if value in self._placeholders:
+                continue
             placeholder = "[redacted:{}]".format(re.sub(r"[^\w.-]", "_", name)[:40])
-            # As logs, stack traces and URLs spell it.
-            for spelling in {value, json.dumps(value)[1:-1], repr(value)[1:-1], quote(value, "", errors="replace")}:
-                if len(spelling) >= _HEAD and spelling not in self._placeholders:
-                    self._placeholders[spelling] = placeholder
-                    self._by_head.setdefault(spelling[:_HEAD], []).append(spelling)
-                    self._sorted.append(spelling)
-                    self._longest = max(self._longest, len(spelling))
-        self._sorted.sort()
+            for spelling in _spellings(value):
+                self._placeholders.setdefault(spelling, placeholder)
+                self._lengths.setdefault(spelling[:SHORTEST], set()).add(len(spelling))
+                self._longest = max(self._longest, len(spelling))
 
     def _spans(self, text: str) -> list[tuple[int, int, str]]:
         """Every occurrence, by position and then longest first."""
-        candidates = self._sorted
-        if len(candidates) > _FEW:
-            heads = self._by_head.keys() & (text[i : i + _HEAD] for i in range(len(text)))
-            candidates = [secret for head in heads for secret in self._by_head[head]]
         spans = []
-        for secret in candidates:
-            start = text.find(secret)
-            while start >= 0:
-                end = start + len(secret)
-                # A short secret inside a longer word is chance.
-                if len(secret) >= 8 or not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
-                    spans.append((start, end, secret))
-                start = text.find(secret, start + 1)
+        for start, head in _occurrences(text, self._lengths):
+            for length in self._lengths[head]:
+                secret = text[start : start + length]
+                if secret in self._placeholders and not _is_chance(secret, text, start):
+                    spans.append((start, start + len(secret), secret))
         return sorted(spans, key=lambda span: (span[0], -span[1]))
+
+
+def _occurrences(text: str, heads: Collection[str]) -> Iterator[tuple[int, str]]:
+    if len(heads) > _FEW:
+        yield from ((i, head) for i in range(len(text)) if (head := text[i : i + SHORTEST]) in heads)
+        return
+    for head in heads:
+        start = -1
+        while (start := text.find(head, start + 1)) >= 0:
+            yield start, head
+
+
+def _is_chance(secret: str, text: str, start: int) -> bool:
+    if len(secret) >= 8 or not (secret.isalpha() or secret.isdigit() or len(secret) < 6):
+        return False
+    end = start + len(secret)
+    return text[end : end + 1].isalnum() or not _WORD_START.search(text[max(0, start - 12) : start])
+
+
+def _spellings(value: str) -> set[str]:
+    """As logs, stack traces, pages, shell traces and URLs spell it."""
+    if re.fullmatch(r"[\w.-]*", value, re.ASCII):
+        return {value}
+    raw, in_json = value.encode(errors="replace"), json.dumps(value)[1:-1]
+    in_code = {in_json, in_json.replace("/", "\\/"), json.dumps(value, ensure_ascii=False)[1:-1], repr(value)[1:-1]}
+    in_shell = {value.replace("'", "'\\''"), re.sub(r"([^\w@%+=:./-])", r"\\\1", value)}
+    return {
+        value,
+        html.escape(value),
+        repr(raw)[2:-1],
+        quote(raw),
+        quote(raw, ""),
+        quote_plus(raw),
+        *in_code,
+        *in_shell,
+    }

@@ -1,117 +1,158 @@
 """Which values are secret. Blanking an ordinary one, such as `true`, would garble every file that holds it."""
 
-import io
 import re
 from collections.abc import Iterator
-from pathlib import PurePath
+from enum import IntEnum
+from functools import lru_cache
 from urllib.parse import unquote
 
-Named = tuple[str, str]
+SHORTEST = 4
+
+
+class Hint(IntEnum):
+    """What a name says of its value."""
+
+    SETTING = 0  # secret only if it looks random
+    NONE = 1  # secret unless it has an everyday shape
+    VAGUE = 2  # `key` or `auth`: secret unless it is a short word or number
+    SECRET = 3
+
 
 _SECRET_NAME = re.compile(
-    r"secret|token(?!i[sz])|passw|passphrase|credential|apikey|cookie|webhook"
-    r"|(?:^|_)(?:pass|keys?|auth|authorization|private|salt|pepper|pin|pat|dsn|jwt|bearer|seed|mnemonic)(?:_|$)|_pwd?$"
+    r"secret|token(?!i[sz])|passw|passphrase|credential|(?:api|access|private|master|licen[cs]e|signing|encryption)_?key"
+    r"|(?:^|_)(?:(?:db|ssh|pg|smtp|mail|admin|root)?pass|pw|creds|salt|pepper|pin|mnemonic)(?:_|$)|_pwd(?:_|$)"
 )
-# Names of settings, whose values also stand in code and logs. Only a random-looking one is secret.
-_SETTING_NAME = re.compile(
-    r"^(?:max|min|num)_|(?:^|_)(?:name|user|username|host|hostname|hosts|port|env|environment|mode|level|module|dir|path|file|sock"
-    r"|region|zone|tz|timezone|locale|lang|version|driver|engine|backend|adapter|type|database|db|bucket|domain|title"
-    r"|model|provider|image|format|ttl|timeout|expiry|length|header|algorithm|namespace|kind|email)$"
+_VAGUE_NAME = re.compile(
+    r"cookie|webhook|(?:^|_)(?:keys?|auth|authorization|private|pat|dsn|jwt|bearer|seed)(?:_|$)|^(?:bw|op)_session"
 )
-_ORDINARY = re.compile(
+# Their values also stand in code and logs.
+_SETTING_WORDS = """
+    name user username host hostname port env environment mode level module dir directory folder path file sock region
+    zone tz timezone locale lang language version driver engine backend adapter type database db bucket domain title
+    model provider image format ttl timeout expiry expires_in expiration lifetime length size limit header algorithm alg
+    namespace kind email address prefix suffix method strategy issuer audience scope samesite required enabled app
+    project profile schema table queue topic channel connection_name encoding charset option opt origin class
+    branch stage theme command editor debug log policy restart description label feature service cluster storage
+    subnet project_id llm embedding sort_key partition_key primary_key foreign_key cache_key
+"""
+_SETTING_NAME = re.compile(rf"^(?:max|min|num)_|path$|(?:^|_)(?:{'|'.join(_SETTING_WORDS.split())})s?$")
+_NEVER_SECRET = re.compile(
     r"true|false|none|null|undefined|enabled|disabled|localhost|development|production|staging|testing|default"
-    r"|password|secret|token|changeme|example|postgres|postgresql|mysql|redis|admin|root|guest|user|test|local"
-    r"|\d{1,5}|v?\d+(?:\.\d+)+(?::\d+)?|\$\{\w+\}|\$[A-Z_]+|<[\w -]+>|(.)\1*",
+    r"|password|pass|secret|token|changeme|example|dummy|todo|empty|admin|root|guest|user|test|local|12345?"
+    r"|postgres|postgresql|mysql|mariadb|mongo|redis|rabbitmq|minio|minioadmin|elastic|docker|ollama"
+    r"|your[\w -]*here|v?\d+(?:\.\d+)+|\$\{\w+\}|\$(?-i:[A-Z_]+)|\$\(.*\)|<[\w -]+>|(.)\1*",
     re.IGNORECASE,
 )
-_PLACE = re.compile(r"\w[\w+.-]*://\S*|[.~]{0,2}/\S*")
-_URL_SECRET = re.compile(
-    r"://[^/\s:@]*:([^\s/]+)@|[?&;](?:\w*(?:token|key|secret|password|pwd|sig))=([^\s&;\"']+)", re.I
+_EVERYDAY = re.compile(
+    r"""[A-Za-z][a-z]{,12} | [A-Z]{1,12} | \W+                             # a word
+    | \d{1,9}(?:\ ?[a-z]{1,7}|/[a-z]+)?                                      # 15min, 100/hour
+    | \d{4}-\d\d-\d\d(?:[T\ ][\d:.+Z]+)? | \d+(?:\.\d+){3}[:/]\d+         # a date, an address
+    | [\d/,\ -]*+\*[\d*/,\ -]*+                                              # a schedule
+    | --?[a-z][\w=\ -]* | [a-z][a-z.-]*:\d{2,5}                              # an option, host:port
+    | [\w.+-]+@[a-z-]+(?:\.[a-z]{2,})+                                       # an email address
+    | (?:file:[./]*)?[a-z_][a-z_-]*(?:[./][a-z_][a-z_-]*\d?)+/?              # a file, a module, a domain
+    """,
+    re.VERBOSE,
 )
-_RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16,}")
-_PAIR = re.compile(
-    r"""(?<![\w.-])([\w.-]+)["']?[ \t]*(?:=>|[:=])[ \t]*"""
-    r"""(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s"'{\[(|>][^\n]*?)(?=[ \t]+#|[ \t,;]*$))""",
-    re.MULTILINE,
+_URL = re.compile(r"[a-zA-Z][\w+.:-]{,30}://\S*")
+_PATH = re.compile(r"[.~]{0,2}/[\w./@ :~-]*|[\w./-]+\.(?:json|pem|key|p8|p12|txt|ya?ml)")
+_LOGIN = re.compile(
+    r"(?:://|^(?!mailto))([^/\s:@]*+):(?!//|\d+/)([^\s,]{1,256})@[\w\[/]|://(?=[\w-]*[\dA-Z])([\w-]{12,})@"
 )
-_SPELLED_PAIR = re.compile(r"\b(password)[ \t]+(\S+)|<([\w.-]+)>([^<\n]+)</")  # .netrc, XML
-_PGPASS = re.compile(r"^[^:\s]+:[\d*]+:[^:\s]+:[^:\s]+:(.+)", re.MULTILINE)
-_PUBLIC_BLOCK = re.compile(r"-----BEGIN (CERTIFICATE|PUBLIC KEY)-----[\w+/=\s]*-----END \1-----")
-_CODE_SUFFIXES = {".py", ".js", ".ts", ".tsx", ".jsx", ".rb", ".go", ".rs", ".java", ".php", ".c", ".h", ".cs", ".md"}
-_SHORT_FILE_LINES = 20
+_INNER_PAIR = re.compile(r"""(?<![\w.-])([\w.-]++)(?:[ \t]*=|["'][ ]?:|:[ ])[ \t]*["']?([^\s"'&;,}]+)""")
+_ISSUED = re.compile(
+    r"\b(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ)(?=[\w-]*[\dA-Z])[\w-]{16,}"
+)
+_UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
+_LONG_RUN = re.compile(r"[A-Za-z0-9]{16,}")
+_WORDS = r"(?:[A-Z]?[a-z]{2,}+|To|Of|I[dns]|At|By|[A-Z]{2,5}(?![a-z]))*+"
+_IDENTIFIER = re.compile(rf"{_WORDS}\d{{,3}}{_WORDS}|\d+|[A-Z]+")
 
 
 def is_secret_variable(name: str, value: str) -> bool:
-    return bool(_SECRET_NAME.search(_snake_case(name)) or _URL_SECRET.search(value))
-
-
-def secrets_in_value(name: str, value: str, *, only_certain: bool = False) -> Iterator[Named]:
-    """The secret parts of one setting. `only_certain` is for code, where most strings are not secret."""
     key = _snake_case(name)
-    is_setting = bool(_SETTING_NAME.search(key))
-    named_secret = bool(_SECRET_NAME.search(key)) and not is_setting
+    by_value = _ISSUED.match(value) or _LOGIN.search(value) or any(map(_may_be_secret, _passwords_within(value)))
+    return bool(by_value or _SECRET_NAME.search(key) or _VAGUE_NAME.search(key))
+
+
+@lru_cache(maxsize=1024)
+def hint_of(name: str) -> Hint:
+    key = _snake_case(name)
+    if _SETTING_NAME.search(key):
+        # PASSWORD_DB holds a password, and PASSWORD_FILE does not.
+        return (
+            Hint.NONE
+            if _SECRET_NAME.search(key) and not key.endswith(("name", "header", "type", "provider"))
+            else Hint.SETTING
+        )
+    if _SECRET_NAME.search(key) or key == "pwd":
+        return Hint.SECRET
+    return Hint.VAGUE if _VAGUE_NAME.search(key) else Hint.NONE
+
+
+def secrets_in_value(value: str, hint: Hint) -> Iterator[str]:
+    """The value if it is secret, and each secret part of it that a program may show alone."""
     for line in map(str.strip, value.split("\n")):
-        if len(line) < 4 or _ORDINARY.fullmatch(line) or line.startswith("-----"):
+        if not _may_be_secret(line) or line.startswith("-----"):
             continue
-        for found in _URL_SECRET.finditer(line):
-            password = found[1] or found[2]
-            if len(password) >= 4 and not _ORDINARY.fullmatch(password):
-                yield from {(name, password), (name, unquote(password))}
-        if _PLACE.fullmatch(line) and not (named_secret and _looks_encoded(line)):
-            yield from ((name, token) for token in _RANDOM.findall(line))
-        elif named_secret or _RANDOM.search(line) or not (is_setting or only_certain or _is_plain(line)):
-            yield name, line
-            yield from ((name, token) for token in _RANDOM.findall(line) if len(token) >= 20)
+        yield from filter(_may_be_secret, _passwords_within(line))
+        yield from (tokens := random_tokens(line))
+        if _URL.fullmatch(line):
+            if hint >= Hint.VAGUE:  # a webhook, whose path is its key
+                yield from _UUID.findall(line) + _LONG_RUN.findall(line.split("/", 3)[-1])
+        elif _PATH.fullmatch(line) and not is_base64(line):
+            continue
+        elif tokens or _is_secret(line, hint):
+            yield line
+            if hint >= Hint.VAGUE:  # `Bearer x`, `user:x`, a list, or the default in `${X:-x}`
+                parts = re.split(r":-?|[\s,;}`]", line)
+                yield from (part for part in parts if _may_be_secret(part) and _is_secret(part, Hint.NONE))
 
 
-def secrets_in_file(path: str, text: str) -> Iterator[Named]:
-    file = PurePath(path)
-    is_code = file.suffix in _CODE_SUFFIXES
-    text = _PUBLIC_BLOCK.sub("", text.replace("\r\n", "\n"))
-    if ".env" in file.name and not is_code:
-        yield from _secrets_in_dotenv(text)
-    for found in _PAIR.finditer(text):
-        name, double_quoted, single_quoted, bare = found.groups()
-        if not (is_code and bare):
-            value = _unescaped(double_quoted) if double_quoted else single_quoted or bare or ""
-            yield from secrets_in_value(name, value, only_certain=is_code)
-    for found in _SPELLED_PAIR.finditer(text):
-        if not is_code:
-            yield from secrets_in_value(found[1] or found[3], found[2] or found[4], only_certain=True)
-    for password in _PGPASS.findall(text):
-        yield from secrets_in_value("password", password)
-    lines = [line.strip() for line in text.split("\n") if line.strip()]
-    for line in lines:
-        if is_code or line.startswith(("#", "[", "<")):
-            yield from ((file.name, token) for token in _RANDOM.findall(line))
-        elif not _PAIR.search(line) or "://" in line.partition("=")[0] or line.endswith("="):
-            # A file of one line is a token or a password; in a long one, only what looks like a key is.
-            name = "secret" if len(lines) == 1 and len(line) >= 8 else "line"
-            certain = len(lines) > _SHORT_FILE_LINES and not _looks_encoded(line)
-            yield from ((file.name, value) for _, value in secrets_in_value(name, line, only_certain=certain))
+def random_tokens(text: str) -> list[str]:
+    runs = _LONG_RUN.findall(text)
+    return [run for run in runs if not _IDENTIFIER.fullmatch(run)] + _ISSUED.findall(text)
 
 
-def _secrets_in_dotenv(text: str) -> Iterator[Named]:
-    from dotenv.parser import parse_stream
-
-    for binding in parse_stream(io.StringIO(text)):
-        if binding.key and binding.value:
-            yield from secrets_in_value(binding.key, binding.value)
+def looks_like_password(word: str) -> bool:
+    """For a word that no name speaks for."""
+    return bool(re.search(r"\d", word)) and _is_secret(word, Hint.NONE)
 
 
-def _unescaped(quoted: str) -> str:
-    return re.sub(r'\\([n"\\/])', lambda found: "\n" if found[1] == "n" else found[1], quoted)
+def is_base64(value: str) -> bool:
+    """That may start with a slash without being a path."""
+    return bool(re.fullmatch(r"(?=.*[A-Z])(?=.*[a-z])[A-Za-z0-9+/]{20,}={,2}", value)) and not re.match(
+        r"(?:/[a-z]{3,}){2}|/Users/", value
+    )
+
+
+def _may_be_secret(value: str) -> bool:
+    return len(value) >= SHORTEST and not _NEVER_SECRET.fullmatch(value)
+
+
+def _is_secret(value: str, hint: Hint) -> bool:
+    if hint in (Hint.SECRET, Hint.SETTING):
+        return hint == Hint.SECRET
+    if hint == Hint.VAGUE:
+        return len(value) >= 8 or bool(re.search(r"\d", value) and not value.isdigit())
+    return len(value) >= 8 and (bool(re.fullmatch(r"(?i)[a-z]+secret[a-z]*", value)) or not _is_everyday(value))
+
+
+def _is_everyday(value: str) -> bool:
+    items = [value] if _EVERYDAY.fullmatch(value) else value.split(",")
+    return all(_EVERYDAY.fullmatch(item) or _URL.fullmatch(item) for item in items)
+
+
+def _passwords_within(value: str) -> Iterator[str]:
+    """In a URL, a connection string, a command line or JSON."""
+    for user, password, token in _LOGIN.findall(value) if "@" in value else ():
+        if not (password == user and user.isalpha()):  # shop:shop is a convention, and the word is everywhere
+            yield from (password or token, unquote(password))
+    for name, inner in _INNER_PAIR.findall(value):
+        in_query = name.lower().endswith(("key", "sig", "signature")) and "://" in value
+        if (in_query or hint_of(name) == Hint.SECRET) and not _PATH.fullmatch(inner):
+            yield from (inner, unquote(inner))
 
 
 def _snake_case(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", "_", name).lower()
-
-
-def _is_plain(value: str) -> bool:
-    """Too short to tell from chance, a small number, or one word."""
-    return len(value) < 8 or bool(re.fullmatch(r"\d{1,9}|[A-Za-z][a-z]{,12}|[A-Z]{,12}|\W+", value))
-
-
-def _looks_encoded(value: str) -> bool:
-    """Base64, which may start with a slash without being a path."""
-    return bool(re.fullmatch(r"(?=.*[A-Z])(?=.*[a-z])[A-Za-z0-9+/]{20,}={,2}", value))
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[. -]", "_", name).lower()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from harness.audit import Audit
 from harness.events import Notice, Text
-from harness.redact import Redactor, is_secret_variable
+from harness.redact import Redactor, is_secret_variable, sources
 
 KEY_BODY = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"
 
@@ -43,6 +43,30 @@ def learned(path, text, encoding="utf-8"):
         (".npmrc", "//example.com/:_authToken=npm-abc-def\n", "npm-abc-def"),
         (".pgpass", "db:5432:shop:app:wombat-77\n", "wombat-77"),
         ("secrets/settings.xml", "<server><password>m4ven-pw</password></server>", "m4ven-pw"),
+        (".env", "PIN=4821\n", "4821"),
+        (".env", "DBPASS=hunter2\rOTHER=1\r", "hunter2"),
+        (".env", "PASSWORD_DB=wombat-77\n", "wombat-77"),
+        (".env", "PASSWORD=/hunter2!x\n", "/hunter2!x"),
+        (".env", "PASSWORD=${PW:-wombat-77}\n", "wombat-77"),
+        (".env", "URL=postgres://app:p/ss+w0rd@db/shop\n", "p/ss+w0rd"),
+        (".env", "DB=app:wombat77@tcp(db:3306)/shop\n", "wombat77"),
+        (".env", 'CONN="host=db password=wombat77 dbname=x"\n', "wombat77"),
+        (".env", "AUTH=Bearer abc-def-12345\n", "abc-def-12345"),
+        (".env", "API_KEYS=key-one-111,key-two-222\n", "key-two-222"),
+        (".env", "SENTRY=https://abc123def456@sentry.example.com/2\n", "abc123def456"),
+        (".env", "WEBHOOK=https://example.com/T0/XXXXabcdXXXXefgh\n", "XXXXabcdXXXXefgh"),
+        ("secrets/a.yml", "password: |\n  swordfish\nuser: me\n", "swordfish"),
+        ("secrets/a.yml", "api_keys:\n  - key-one-111\n", "key-one-111"),
+        ("secrets/a.yml", "db: {user: me, password: wombat77}\n", "wombat77"),
+        ("secrets/a.yml", "- name: DB_PASSWORD\n  value: hunter2\n", "hunter2"),
+        ("secrets/a.json", '{"passwords": {"db": ["wombat-77"]}}', "wombat-77"),
+        ("secrets/a.json", '{"pin": 839201, "a": 1}', "839201"),
+        ("secrets/a.csv", "site,user,password\nshop,me,swordfish\n", "swordfish"),
+        ("secrets/a.ini", "[db]\npassword = wombat-77 ; old\n", "wombat-77"),
+        ("secrets/db_password", "hunter2\n", "hunter2"),
+        ("secrets/notes.md", "The admin password is wombat-77.\n", "wombat-77"),
+        ("secrets/wp.php", "define('DB_PASSWORD', 'wombat-77');\n", "wombat-77"),
+        ("secrets/a.py", 'PASSWORD: str = "wombat-77"\n', "wombat-77"),
     ],
 )
 def test_a_secret_value_is_blanked_wherever_it_turns_up(path, text, secret):
@@ -74,15 +98,65 @@ def test_a_file_saved_on_windows_is_learned(encoding):
         "BIND=127.0.0.1:8000",
         "TZ=Europe/Berlin",
         "QUEUE=notifications",
+        "FLASK_APP=manage.py",
+        "SERVER=localhost:8080",
+        "FROM=noreply@example.com",
+        "CORS=GET,POST,PUT",
+        "START=2024-01-01",
+        "COOKIE_SAMESITE=strict",
+        "JWT_ALG=HS256",
+        "SORT_KEY=created_at",
+        "API_KEY=your-api-key-here",
+        "GOOGLE_APPLICATION_CREDENTIALS=credentials.json",
+        "DATABASE_URL=postgres://shop:shop@localhost/shop",
+        "DB_USER=shop\nDB_PASSWORD=shop",
+        "A=1\n# Note: do not commit",
     ],
 )
 def test_an_ordinary_value_is_left_alone(line):
     assert learned(".env", line + "\n").redact(line) == line
 
 
-def test_denied_source_code_does_not_blank_everyday_code():
-    code = 'import os\nfrom shop import models\nlabel = "not found here"\ntoken = request.headers\n'
-    assert learned("private/pricing.py", code).redact(code) == code
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (
+            "pricing.py",
+            'import os\nlabel = "not found here"\ntoken = request.headers\nuint8ArrayToString(key="name")\n',
+        ),
+        ("pricing.cpp", "int main() {\n  auto token = next();\n  return 0;\n}\n"),
+        ("deploy.sh", "set -euo pipefail\nnpm install\nexport TOKEN=$(cat token)\n"),
+        ("compose.yml", "services:\n  database:\n    restart: unless-stopped\n    environment:\n"),
+        (".gitignore", "node_modules\n__pycache__/\n"),
+    ],
+)
+def test_a_denied_file_does_not_blank_everyday_text(path, text):
+    assert learned(f"private/{path}", text).redact(text) == text
+
+
+@pytest.mark.parametrize("shown", ["\x1b[32m{}\x1b[0m", "a\\n{}\\n", "pw%3D{}"])
+def test_a_short_word_is_blanked_after_an_escape_but_not_inside_another(shown):
+    redactor = learned(".env", "PASSWORD=wombat\n")
+    assert redactor.redact(shown.format("wombat") + " wombats") == shown.format("[redacted:PASSWORD]") + " wombats"
+
+
+@pytest.mark.parametrize("shown", ["p%40ss+w%3Crd%2F1", "p%40ss%20w%3Crd/1", "p@ss w&lt;rd/1", r"p@ss\ w\<rd/1"])
+def test_spellings_in_forms_pages_and_shells_are_blanked(shown):
+    assert learned(".env", "PASSWORD='p@ss w<rd/1'\n").redact(shown) == "[redacted:PASSWORD]"
+
+
+def test_bulk_data_does_not_crowd_out_credentials(tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "_EFFORT", 1)
+    (folder := tmp_path / "data").mkdir()
+    (folder / "a.txt").write_text("TOKEN=first-111")
+    (folder / "b.txt").write_text("TOKEN=second-222")
+    (folder / "credentials.log").write_text("all is well\n" * 30_000 + 'PASSWORD="wombat-77"\n')
+    sources.SecretSources(redactor := Redactor()).learn_files([str(folder)])
+    assert redactor.redact("first-111 second-222 wombat-77") == "[redacted:TOKEN] second-222 [redacted:PASSWORD]"
+
+
+def test_highlighting_does_not_hide_a_secret():
+    assert learned(".env", "TOKEN=abc-123-xyz\n").redact("abc-\x1b[01;31m\x1b[K123\x1b[m-xyz") == "[redacted:TOKEN]"
 
 
 def test_escaped_spellings_are_blanked():
@@ -104,6 +178,11 @@ def test_only_a_real_placeholder_counts_as_one():
         ("MYSQL_PWD", "x", True),
         ("openaiApiKey", "x", True),
         ("DATABASE_URL", "postgres://me:pw@db/x", True),
+        ("SSHPASS", "x", True),
+        ("OPENAI", "sk-proj-abcdefghijklmnop1234", True),
+        ("SQL", "Server=db;Password=wombat-77", True),
+        ("PATH", "/opt/secret-tool:/opt/g++/bin", False),
+        ("CFLAGS", "-DTOKEN=5", False),
         ("PWD", "/src", False),
         ("GIT_AUTHOR_NAME", "Me", False),
         ("TOKENIZERS_PARALLELISM", "false", False),

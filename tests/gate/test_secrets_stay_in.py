@@ -44,6 +44,23 @@ def test_versions_in_git_are_blanked(run, model, env_file, hide, reveal):
     assert SECRET not in ran.everything
 
 
+@pytest.mark.parametrize("folder", ["clone", "libs/module"])
+def test_versions_in_an_inner_repository_are_blanked(run, repo, model, folder):
+    (repo / ".gitmodules").write_text('[submodule "m"]\n\tpath = libs/module\n')
+    sh(f"git init {folder} && cd {folder} && echo API_KEY={SECRET} > .env && git add .env && git commit -m a; rm .env")
+    run(call("bash", command=f"git -C {folder} log -p"), flags=AUTO)
+    assert "API_KEY=[redacted:API_KEY]" in model.tool_results[0]
+
+
+@pytest.mark.parametrize("store", [".aws/credentials", ".npmrc"])
+def test_credentials_in_the_home_directory_are_blanked(run, repo, model, home, store):
+    (home / ".aws").mkdir()
+    (home / store).write_text(f"[default]\ntoken = {SECRET}\n")
+    (repo / "out.log").write_text(SECRET)
+    run(call("read", path="out.log"))
+    assert "[redacted:token]" in model.tool_results[0]
+
+
 def test_a_scrubbed_variable_is_blanked_from_files_and_from_the_prompt(run, repo, model, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", SECRET)
     (repo / "out.txt").write_text(SECRET)
@@ -64,6 +81,7 @@ def test_a_grant_lets_the_command_read_but_not_the_model(run, repo, model, env_f
     "write",
     [
         call("write", path="a.txt", content="[redacted:API_KEY]"),
+        call("write", path="a.txt", content="[REDACTED: API_KEY]"),
         call("bash", command="echo '[redacted:API_KEY]' > a.txt"),
     ],
 )
