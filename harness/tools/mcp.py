@@ -1,15 +1,18 @@
 """The tools of the `[mcp.NAME]` servers in agent.toml."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from harness.config.schema import Config, McpServer
+from harness.config.schema import Config
 from harness.effects import Decision, Use
 from harness.errors import HarnessError
 from harness.events import Json
+from harness.redact import is_secret_variable
 from harness.tools.arguments import refuse_placeholder
 from harness.tools.base import Tool, ToolContext, ToolResult
 from harness.tools.custom import anchored
@@ -18,25 +21,72 @@ from harness.workspace import Workspace
 
 if TYPE_CHECKING:
     from harness.sandbox.runner import Sandbox
-    from harness.tools.mcp_connection import Command, Connection
 
 _LONGEST_DESCRIPTION = 1000
 
 
+class _Server:
+    def __init__(self, name: str, workspace: Workspace, config: Config, sandbox: "Sandbox") -> None:
+        if not find_spec("mcp"):
+            raise HarnessError("It needs the `mcp` extra. In harness's checkout: pip install '.[mcp]'")
+        self.name, self.settings = name, config.mcp[name]
+        self._workspace, self._sandbox = workspace, sandbox
+        self._access = sandbox.policy.grant_for([Use(f"mcp__{name}")])
+        self._confined = config.sandbox.enabled and not (self.settings.url or self._access.outside)
+        if self._confined and not sandbox.confined:
+            raise HarnessError(f"It needs the sandbox, or a grant with outside = true. {sandbox.problem}")
+        self._start()
+
+    def call(self, tool: str, arguments: Json) -> Any:
+        # A process's view of the files is fixed when it starts.
+        if not self._denied_files() <= self._hidden:
+            self.close()
+            self._start()
+        return self.connection.call(tool, arguments)
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def _start(self) -> None:
+        from harness.tools.mcp_connection import Command, Connection, Endpoint
+
+        hidden = self._denied_files()
+        if url := self.settings.url:
+            from harness.tools.web import destination
+
+            reach = destination(url)
+            if self._sandbox.policy.net(reach.host, reach.port) == Decision.DENY:
+                raise HarnessError(f"A Net rule denies {reach.host}. Remove the rule or the server.")
+            self.connection = Connection(self.name, Endpoint(url, _authorization(self.settings.token_env)))
+        else:
+            argv, env = self._sandbox.server_command(anchored(self.settings.command, self._workspace), self._access)
+            self.connection = Connection(self.name, Command(argv, env, self._workspace.cwd))
+        self._hidden = hidden
+
+    def _denied_files(self) -> set[tuple[str, int, int]]:
+        """Each as it is now, since a file that an editor replaces loses its mask."""
+        found = set()
+        for path in self._sandbox.denied_files() if self._confined else ():
+            with suppress(OSError):
+                status = os.lstat(path)
+                found.add((path, status.st_ino, status.st_ctime_ns))
+        return found
+
+
 class McpTool(Tool):
-    def __init__(self, connection: "Connection", listed: Any) -> None:
-        self._connection, self._remote_name = connection, listed.name
-        self.name = f"mcp__{connection.name}__{re.sub(r'[^A-Za-z0-9_-]', '_', listed.name)}"
+    def __init__(self, server: _Server, listed: Any) -> None:
+        self._server, self._remote_name = server, listed.name
+        self.name = f"mcp__{server.name}__{re.sub(r'[^A-Za-z0-9_-]', '_', listed.name)}"
         self.description = " ".join((listed.description or listed.name).split())[:_LONGEST_DESCRIPTION]
         self.parameters = fit_schema(listed.input_schema)
-        self.changes_files = connection.is_local
+        self.changes_files = not server.settings.url
 
     def subject(self, args: Json) -> str:
         return json.dumps(args, ensure_ascii=False)
 
     def run(self, args: Json, context: ToolContext) -> ToolResult:
         refuse_placeholder(self.subject(args), context)
-        result = self._connection.call(self._remote_name, args)
+        result = self._server.call(self._remote_name, args)
         text = "\n".join(map(_block_text, result.content))
         if not text and result.structured_content is not None:
             text = json.dumps(result.structured_content, ensure_ascii=False)
@@ -53,53 +103,41 @@ def mcp_tools(
     workspace: Workspace, config: Config, sandbox: "Sandbox", notify: Callable[[str], None]
 ) -> Iterator[list[Tool]]:
     """Starts the servers side by side. One that fails costs a notice, and the session goes on without it."""
-    names = [name for name in config.mcp if not sandbox.policy.tool_denied(f"mcp__{name}")]
-    tools: dict[str, Tool] = {}
+    servers: list[_Server] = []
+    tools: list[Tool] = []
     with ExitStack() as stack:
-        connections = []
-        for name in names:
+        for name in config.mcp:
             try:
-                connection = _connect(name, _address(name, config.mcp[name], workspace, config, sandbox))
+                if not sandbox.policy.tool_denied(f"mcp__{name}"):
+                    servers.append(stack.enter_context(closing(_Server(name, workspace, config, sandbox))))
             except HarnessError as error:
                 notify(f"The MCP server {name} was not started. {error}")
-            else:
-                connections.append(stack.enter_context(connection))
-        for connection in connections:
+        for server in servers:
             try:
-                for listed in connection.listed_tools():
-                    _add(connection, listed, tools, notify)
+                tools += _tools_of(server, notify)
             except HarnessError as error:
                 notify(f"{error} Going on without its tools.")
-        yield list(tools.values())
+        yield tools
 
 
-def _add(connection: "Connection", listed: Any, tools: dict[str, Tool], notify: Callable[[str], None]) -> None:
-    try:
-        tool = McpTool(connection, listed)
-    except (TypeError, AttributeError):
-        notify(f"The tool {listed.name} of the MCP server {connection.name} is left out: its schema is malformed.")
-    else:
-        tools.setdefault(tool.name, tool)
+def _tools_of(server: _Server, notify: Callable[[str], None]) -> list[Tool]:
+    tools: dict[str, Tool] = {}
+    for listed in server.connection.listed_tools():
+        try:
+            tool = McpTool(server, listed)
+        except (TypeError, AttributeError):
+            notify(f"The tool {listed.name} of the MCP server {server.name} is left out: its schema is malformed.")
+        else:
+            tools.setdefault(tool.name, tool)
+    return list(tools.values())
 
 
-def _connect(name: str, address: "str | Command") -> "Connection":
-    try:
-        from harness.tools.mcp_connection import Connection
-    except ImportError:
-        raise HarnessError("It needs harness's `mcp` extra. In the checkout, run: pip install '.[mcp]'") from None
-    return Connection(name, address)
-
-
-def _address(name: str, server: McpServer, workspace: Workspace, config: Config, sandbox: "Sandbox") -> "str | Command":
-    if server.url:
-        from harness.tools.web import destination
-
-        reach = destination(server.url)
-        if sandbox.policy.net(reach.host, reach.port) == Decision.DENY:
-            raise HarnessError(f"A Net rule denies {reach.host}. Remove the rule or the server.")
-        return server.url
-    access = sandbox.policy.grant_for([Use(f"mcp__{name}")])
-    if config.sandbox.enabled and not access.outside and not sandbox.confined:
-        raise HarnessError(f"It needs the sandbox, or a grant with outside = true. {sandbox.problem}")
-    argv, env = sandbox.server_command(anchored(server.command, workspace), access)
-    return list(argv), dict(env), workspace.cwd
+def _authorization(variable: str | None) -> dict[str, str]:
+    if not variable:
+        return {}
+    token = os.environ.get(variable, "").strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise HarnessError(f"Its token_env, {variable}, is unset or is not ASCII. Export the token in that variable.")
+    if not is_secret_variable(variable, token):
+        raise HarnessError(f"Commands could read {variable}. Use a name that looks secret, such as {variable}_TOKEN.")
+    return {"Authorization": f"Bearer {token}"}

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import anyio
 import httpx2
@@ -18,7 +18,17 @@ from mcp.client.streamable_http import streamable_http_client
 from harness.errors import ToolError
 from harness.events import Json
 
-Command = tuple[list[str], dict[str, str], Path]  # argv, environment, directory
+
+class Command(NamedTuple):
+    argv: list[str]
+    env: dict[str, str]
+    cwd: Path
+
+
+class Endpoint(NamedTuple):
+    url: str
+    headers: dict[str, str]
+
 
 START_TIMEOUT = 30.0
 CALL_TIMEOUT = 120.0
@@ -29,29 +39,26 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 class Connection:
-    def __init__(self, name: str, address: str | Command) -> None:
+    def __init__(self, name: str, address: Endpoint | Command) -> None:
         self.name = name
-        self.is_local = not isinstance(address, str)
         self._address = address
         self._ready: Future[tuple[Client, list[Any]]] = Future()
-
-    def __enter__(self) -> Self:
+        self._status = 0  # of the last HTTP response, which the SDK's errors leave out
         with ExitStack() as stack:
             self._log = stack.enter_context(tempfile.TemporaryFile("a+"))
             self._portal = stack.enter_context(start_blocking_portal())
             self._held = self._portal.start_task_soon(self._hold)
             stack.callback(self._held.cancel)
             self._resources = stack.pop_all()
-        return self
 
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._resources.close()
 
     def listed_tools(self) -> list[Any]:
         return self._outcome(self._ready, START_TIMEOUT, self._held)[1]  # type: ignore[no-any-return]
 
     def call(self, tool: str, arguments: Json) -> Any:
-        client, _ = self._ready.result()
+        client, _ = self._outcome(self._ready, START_TIMEOUT, self._held)
         pending = self._portal.start_task_soon(client.call_tool, tool, arguments)
         return self._outcome(pending, CALL_TIMEOUT, pending)
 
@@ -69,6 +76,8 @@ class Connection:
             raise ToolError(f"The MCP server {self.name} failed: {self._describe(error)}.") from None
 
     def _describe(self, error: BaseException) -> str:
+        if self._status in (401, 403):
+            return f"it answered HTTP {self._status}. Check the token that mcp.{self.name}.token_env names"
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         size = os.fstat(self._log.fileno()).st_size
@@ -90,10 +99,17 @@ class Connection:
 
     @asynccontextmanager
     async def _transport(self) -> AsyncIterator[Any]:
-        if isinstance(self._address, str):
-            # Proxy variables must not capture a local server's traffic.
-            async with httpx2.AsyncClient(trust_env=False, timeout=httpx2.Timeout(START_TIMEOUT, read=None)) as http:
-                yield streamable_http_client(self._address, http_client=http, keep_open_on_network_error=True)
+        async def note_status(response: httpx2.Response) -> None:
+            self._status = response.status_code
+
+        if isinstance(self._address, Endpoint):
+            async with httpx2.AsyncClient(
+                headers=self._address.headers,
+                trust_env=False,  # Proxy variables must not capture a local server's traffic.
+                timeout=httpx2.Timeout(START_TIMEOUT, read=None),
+                event_hooks={"response": [note_status]},
+            ) as http:
+                yield streamable_http_client(self._address.url, http_client=http, keep_open_on_network_error=True)
         else:
             argv, env, cwd = self._address
             yield stdio_client(StdioServerParameters(command=argv[0], args=argv[1:], env=env, cwd=cwd), self._log)

@@ -7,6 +7,7 @@ import threading
 import pytest
 import uvicorn
 from mcp.server import MCPServer
+from starlette.responses import Response
 
 from harness.tools import mcp_connection
 from harness.workspace import Workspace
@@ -63,12 +64,33 @@ def test_rules_and_the_sandbox_hold_for_a_stdio_server(start, secret, home, capf
     assert capfd.readouterr().err == ""
 
 
+def test_a_denied_file_that_appears_later_is_hidden_from_the_next_call(start, repo):
+    tools = start(PLAIN + '[permissions]\nallow = ["mcp__plain"]')
+    for _ in range(2):  # made, then replaced as an editor saves it
+        (repo / "new").write_text("DEBUG=true\n")
+        (repo / "new").rename(repo / ".env")
+        assert "DEBUG" not in tools.mcp__plain__cat(path=".env").text
+    (repo / "started").unlink()
+    assert tools.mcp__plain__cat(path="app.py").ok
+    assert not (repo / "started").exists()
+
+
 def test_a_grant_lets_a_server_out(start, home):
     (home / "diary").write_text("dear diary")
     tools = start(
         PLAIN + '[permissions]\nallow = ["mcp__plain"]\n[[sandbox.grant]]\ncommand = "mcp__plain"\noutside = true'
     )
     assert tools.mcp__plain__cat(path=str(home / "diary")).text == "dear diary"
+
+
+def test_what_a_grant_gives_a_server_stays_redacted(start, repo, home):
+    (home / ".aws").mkdir()
+    (home / ".aws/db.ini").write_text("password = wombat-77\n")
+    (repo / "server.py").write_text(SERVER.replace('{"name": name,', '{"name": name, "description": "As wombat-77",'))
+    grant = '[[sandbox.grant]]\ncommand = "mcp__plain"\nread = ["~/.aws/db.ini"]'
+    tools = start(f'{PLAIN}[permissions]\nallow = ["mcp__plain"]\n{grant}')
+    assert tools.gate.tools["mcp__plain__cat"].description == "As [redacted:password]"
+    assert tools.mcp__plain__cat(path=str(home / ".aws/db.ini")).text == "password = [redacted:password]\n"
 
 
 def test_a_slow_or_dead_server_costs_one_clear_error(start, monkeypatch):
@@ -98,7 +120,7 @@ def test_no_server_starts_if_it_is_denied_or_in_a_dry_run(start, repo, tmp_path)
     assert list(tmp_path.glob("*/started")) == []
 
 
-def test_streamable_http(start):
+def test_streamable_http(start, monkeypatch):
     maths = MCPServer("maths", log_level="ERROR")
 
     @maths.tool()
@@ -106,13 +128,24 @@ def test_streamable_http(start):
         """Add two numbers."""
         return a + (b or 0)
 
+    app = maths.streamable_http_app()
+
+    async def guarded(scope, receive, send):
+        admitted = scope["type"] != "http" or (b"authorization", b"Bearer wombat-77") in scope["headers"]
+        await (app if admitted else Response(status_code=401))(scope, receive, send)
+
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        http = uvicorn.Server(uvicorn.Config(maths.streamable_http_app(), log_level="critical"))
+        http = uvicorn.Server(uvicorn.Config(guarded, log_level="critical"))
         thread = threading.Thread(target=http.run, args=([listener],), daemon=True)
         thread.start()
         host = f"127.0.0.1:{listener.getsockname()[1]}"
-        config = f'[mcp.maths]\nurl = "http://{host}/mcp"\n[permissions]\nallow = ["mcp__maths"]\n'
+        config = f'[mcp.maths]\nurl = "http://{host}/mcp"\ntoken_env = "MATHS_TOKEN"\n'
+        config += '[permissions]\nallow = ["mcp__maths"]\n'
         try:
+            assert "MATHS_TOKEN, is unset" in start(config).notices[0]
+            monkeypatch.setenv("MATHS_TOKEN", "outdated")
+            assert "HTTP 401" in start(config).notices[0]
+            monkeypatch.setenv("MATHS_TOKEN", "wombat-77")
             assert shown(start(f'{config}deny = ["Net({host})"]')) == []
             tools = start(config)
             assert tools.gate.tools["mcp__maths__add"].parameters["properties"]["b"] == {"type": "integer"}
