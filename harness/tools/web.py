@@ -5,6 +5,7 @@ import ipaddress
 import socket
 import threading
 import warnings
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from types import ModuleType
@@ -35,7 +36,7 @@ class Page:
 
 
 def untrusted(text: str) -> str:
-    return f"{_OPENING}\n{text.replace(_CLOSING, '')}\n{_CLOSING}"
+    return f"{_OPENING}\n{text.replace(_CLOSING, '[...]')}\n{_CLOSING}"
 
 
 def web_module(name: str) -> ModuleType:
@@ -45,9 +46,9 @@ def web_module(name: str) -> ModuleType:
         raise ToolError("This needs harness's `web` extra. Tell the user to install it: pip install '.[web]'") from None
 
 
-def parse_html(page: Page) -> Any:
+def parse_html(html: str) -> Any:
     with warnings.catch_warnings(action="ignore"):  # about pages that look like XML or a URL
-        return web_module("bs4").BeautifulSoup(page.text, "html.parser")
+        return web_module("bs4").BeautifulSoup(html, "html.parser")
 
 
 def refuse_secret(text: str, context: ToolContext) -> None:
@@ -76,7 +77,7 @@ def get(url: str, context: ToolContext, judged: Reach, *, trusted: bool = False)
         cleared.add(reach)
         try:
             page = _request(httpx.URL(url), _addresses(reach, trusted and reach == judged))
-        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError, LookupError, zlib.error) as error:
             raise ToolError(f"Could not get a page from {reach.host}: {error}. Go on without it.") from None
         if not page.location:
             return page
@@ -97,7 +98,7 @@ def _addresses(reach: Reach, trusted: bool) -> list[str]:
 
 def _request(url: httpx.URL, addresses: list[str]) -> Page:
     """Connects to the addresses that were checked, so that a second look-up cannot lead elsewhere."""
-    headers = {"Host": url.netloc.decode(), "User-Agent": f"harness/{__version__}"}
+    headers = {"Host": url.netloc.decode(), "User-Agent": f"harness/{__version__}", "Accept-Encoding": "gzip"}
     with httpx.Client(
         headers=headers, timeout=TIME_LIMIT / 2, trust_env=False, verify=httpx.create_ssl_context()
     ) as client:
@@ -121,10 +122,14 @@ def _read(client: httpx.Client, url: httpx.URL, address: str) -> Page:
     with client.stream("GET", url.copy_with(host=address), extensions={"sni_hostname": url.raw_host.decode()}) as reply:
         if reply.has_redirect_location:
             return Page(str(url), reply.status_code, "", "", True, str(url.join(reply.headers["location"])))
-        pieces, size = [], 0
-        for piece in reply.iter_text():
-            pieces.append(piece)
-            if (size := size + len(piece)) > SIZE_LIMIT:
+        body = bytearray()
+        for piece in reply.iter_raw():
+            body += piece
+            if len(body) > SIZE_LIMIT:
                 break
+        complete = len(body) <= SIZE_LIMIT
+        if reply.headers.get("content-encoding") == "gzip":  # httpx would unpack it with no limit
+            body = bytearray(zlib.decompressobj(wbits=31).decompress(body, SIZE_LIMIT + 1))
+        text = body[:SIZE_LIMIT].decode(reply.encoding or "utf-8", errors="replace")
         kind = reply.headers.get("content-type", "").partition(";")[0].strip().lower()
-        return Page(str(url), reply.status_code, kind, "".join(pieces)[:SIZE_LIMIT], size <= SIZE_LIMIT)
+        return Page(str(url), reply.status_code, kind, text, complete and len(body) <= SIZE_LIMIT)

@@ -1,7 +1,9 @@
 """web_fetch: a page as Markdown."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from urllib.parse import urljoin
 
 from harness.effects import Effect
@@ -9,10 +11,11 @@ from harness.errors import ToolError
 from harness.events import Json
 from harness.tools.arguments import object_schema
 from harness.tools.base import Tool, ToolContext, ToolResult
-from harness.tools.web import SIZE_LIMIT, Page, destination, get, parse_html, refuse_secret, untrusted, web_module
+from harness.tools.web import Page, destination, get, parse_html, refuse_secret, untrusted, web_module
 from harness.workspace import Workspace
 
 _FRAME_ROOM = 300
+_MOST_TAGS = 60_000  # converting more takes many seconds
 
 
 class WebFetchTool(Tool):
@@ -22,7 +25,8 @@ class WebFetchTool(Tool):
 
     def subject(self, args: Json) -> str:
         url = str(args["url"]).strip()
-        return url if "://" in url else f"https://{url}"
+        scheme = "http" if re.match(r"(?:localhost|127\.0\.0\.1)(?:[:/]|$)", url) else "https"
+        return url if "://" in url else f"{scheme}://{url}"
 
     def effects(self, args: Json, workspace: Workspace) -> Sequence[Effect]:
         # By the parser that will connect, so that no odd spelling is judged as one host and reaches another.
@@ -33,10 +37,12 @@ class WebFetchTool(Tool):
         page = get(url, context, destination(url, self.name))
         if page.status >= 400:
             raise ToolError(f"The server answered HTTP {page.status}. Check the URL, or use another.")
+        if "html" in page.kind and len(tags := page.text.split("<", _MOST_TAGS)) > _MOST_TAGS:
+            page = replace(page, text="<".join(tags[:-1]), complete=False)
         text = context.redactor.redact(_markdown(page))
         start = max(0, args.get("offset", 0))
         end = start + max(100, context.limit - _FRAME_ROOM)
-        note = "" if page.complete else f"\n[The page is too large: only its first {SIZE_LIMIT >> 20} MiB were read.]"
+        note = "" if page.complete else "\n[The page is too large: only its start was read.]"
         if end < len(text):
             note += f"\n[{len(text) - end} characters are left. For more, call web_fetch with offset={end}]"
         return ToolResult(untrusted(text[start:end] or "(no text)") + note)
@@ -47,7 +53,7 @@ def _markdown(page: Page) -> str:
         raise ToolError("The URL is a binary file, not a page of text. Use another.")
     if "html" not in page.kind:
         return page.text
-    soup = parse_html(page)
+    soup = parse_html(page.text)
     body = soup.select_one("main, [role=main]") or soup.body or soup
     for clutter in body.select("head, script, style, template, svg, nav, footer, [hidden], img[src^='data:']"):
         clutter.extract()

@@ -69,7 +69,7 @@ def _searxng_hits(page: Page) -> Iterator[_Hit]:
 def _duckduckgo_hits(page: Page) -> Iterator[_Hit]:
     if page.status != 200:
         raise ToolError(f"DuckDuckGo turned the search away (HTTP {page.status}). Go on without it.")
-    for result in parse_html(page).select(".result:not(.result--ad)"):
+    for result in parse_html(page.text).select(".result:not(.result--ad)"):
         if title := result.select_one("a.result__a[href]"):
             link = title["href"]
             snippet = "".join(part.get_text() for part in result.select(".result__snippet"))
