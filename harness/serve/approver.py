@@ -20,6 +20,8 @@ from harness.workspace import Workspace
 DEFAULT_TIMEOUT = 300
 # Not the workspace, from which `python -m`, `make` and `npm run` would take their code.
 RUN_IN = "/"
+_LITERAL = re.compile(r"""\\.|'[^']*'|"(?:[^"\\$`]|\\.)*["]""")
+_SHELL_SYNTAX = re.compile(r"[;&|<>$`\n]|^\s*(?:\w+=|exit\b)")
 
 
 def ask_timeout() -> float:
@@ -84,6 +86,9 @@ def _parse(command: str, workspace: Workspace) -> list[str]:
         raise UsageError(f"--approver is not a command line: {error}. Quote it as you would in a shell.") from None
     if not words:
         raise UsageError("--approver is empty. Name the program that answers asks.")
+    # Taken as mere words, `check && ask` would approve whatever `check` passes.
+    if _SHELL_SYNTAX.search(_LITERAL.sub("_", command)):
+        return ["/bin/sh", "-c", command]
     program, *arguments = words
     if "/" in program:
         program = _as_typed(program, workspace, always=True)
@@ -105,7 +110,8 @@ def _as_typed(word: str, workspace: Workspace, always: bool = False) -> str:
 
 
 def _keep_out_of_workspace(argv: list[str], workspace: Workspace) -> None:
-    for text in [*argv, *filter(None, map(_interpreter, argv))]:
+    programs = [os.path.expanduser(os.path.expandvars(word)) for text in argv for word in (text, *text.split())]
+    for text in [*argv, *filter(None, map(_interpreter, programs))]:
         expanded = os.path.expandvars(text)
         # A word may be a whole script (`sh -c ...`) or an option with a value (`--require=...`).
         pieces = re.findall(r"""[^\s;&|<>()`'"=:,]+""", expanded)

@@ -10,6 +10,7 @@ from harness.serve.chats import Turn
 _OPENINGS = re.compile(
     r"### Task:\s*+(?!Respond to the user query)"
     r"(?:.*(?:<chat_history>|\n### (?:Chat History|Previous Summary):)|You are an autocompletion)"
+    r"|(?:### Task:\s*+)?(?:Generate|Create) (?:a concise, 3-5 word title|1-3 broad tags)"
     r"|Your task is to reflect the speaker's likely facial expression"
     r"|You have been provided with a set of responses from various models",
     re.DOTALL,
@@ -26,6 +27,8 @@ def side_answer(turns: Sequence[Turn], marked: bool) -> str | None:
     instructions, _, history = turns[-1].text.partition("<chat_history>")
     if wanted := {key: value for key, value in _NOTHING.items() if f'"{key}"' in instructions}:
         return json.dumps(wanted)
+    if "broad tags" in instructions:
+        return json.dumps({"tags": []})
     if not re.search(r"\btitle\b", instructions, re.IGNORECASE):
         return ""
     asked = re.search(r"^USER: (.+)", history, re.MULTILINE)

@@ -42,6 +42,13 @@ def test_anything_but_exit_0_refuses_and_its_words_go_to_the_model(repo, ending)
     assert (answer.scope, answer.message) == ("no", "use pnpm")
 
 
+@pytest.mark.parametrize(
+    ("command", "scope"), [("true && false", "no"), ("cat | grep -q make", "once"), ("A=1 true", "once")]
+)
+def test_shell_syntax_means_what_it_does_in_a_shell(repo, command, scope):
+    assert ask(command).scope == scope
+
+
 def test_a_timeout_refuses(repo, monkeypatch):
     monkeypatch.setenv("HARNESS_APPROVER_TIMEOUT", "0.1")
     assert "no answer" in ask("sleep 600").message
@@ -69,6 +76,8 @@ def test_it_need_not_read_a_large_ask(repo):
         "{repo}/link-out",
         "{outside}/shebang",
         "ok.sh",
+        "true && ./ok.sh",
+        "true && {outside}/shebang",
     ],
 )
 def test_nothing_may_come_from_the_workspace(repo, tmp_path, monkeypatch, command):

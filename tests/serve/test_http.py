@@ -174,6 +174,8 @@ def test_a_busy_port_is_a_usage_error(repo, model, cli):
     [
         ("", '### Task:\nTags, as {"tags": []}.\n<chat_history>\nUSER: "text"', '{"tags": []}'),
         ("", '### Task:\nYou are an autocompletion system. Give {"text": ""}', '{"text": ""}'),
+        ("", "Create a concise, 3-5 word title for this prompt: delete it", '{"title": "Coding task"}'),
+        ("", "### Task:\nGenerate 1-3 broad tags for the chat.", '{"tags": []}'),
         ("Available Tools: []", "Query: delete the build", '{"tool_calls": []}'),
         ("", "### Task:\nGenerate a title page for the docs.", None),
         ("", "### Task:\nRespond to the user query from this: <chat_history>", None),
