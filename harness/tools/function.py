@@ -7,6 +7,7 @@ import typing
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
+from harness.config.rules import is_built_in_tool
 from harness.errors import HarnessError, ToolError, UsageError
 from harness.events import Json
 from harness.tools.arguments import refuse_placeholder
@@ -34,8 +35,13 @@ class FunctionTool(Tool):
         self.name = getattr(function, "__name__", "")
         if not self.name.isidentifier() or inspect.iscoroutinefunction(function):
             raise UsageError(f"{function!r} cannot be a tool. Use a named function that is not async.")
+        if is_built_in_tool(self.name):  # The rules would take it for that one.
+            raise UsageError(f"There is already a tool named {self.name}. Give yours another name.")
         self.description = " ".join((inspect.getdoc(function) or self.name).split("\n\n")[0].split())
-        hints = typing.get_type_hints(function, include_extras=True)
+        try:
+            hints = typing.get_type_hints(function, include_extras=True)
+        except NameError as error:
+            raise UsageError(f"The tool {self.name} has a type hint that cannot be read: {error}.") from None
         properties, required = {}, []
         for name, parameter in inspect.signature(function).parameters.items():
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
@@ -55,13 +61,12 @@ class FunctionTool(Tool):
         refuse_placeholder(self.subject(args), context)
         try:
             value = self._function(**args)
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
         except HarnessError:
             raise
         except Exception as error:
             raise ToolError(f"{self.name} failed: {type(error).__name__}: {error}") from error
-        if value is None:
-            return ToolResult("Done.")
-        return ToolResult(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str))
+        return ToolResult("Done." if value is None else text)
 
 
 def _schema(hint: Any, where: str) -> Json:
