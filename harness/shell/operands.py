@@ -8,13 +8,26 @@ from harness.effects import Reach
 from harness.shell.findings import Everything, Findings
 from harness.shell.globs import expand_glob, is_glob
 from harness.shell.options import Arguments, Program, read_arguments
-from harness.shell.programs import GIT, GIT_ITSELF, GIT_SHOWS, OTHER, PROGRAMS, VERSIONED
+from harness.shell.programs import GIT, GIT_ITSELF, GIT_SHOWS, NAME_FILTERS, OTHER, PATTERN_FLAGS, PROGRAMS, VERSIONED
 from harness.shell.state import State
 from harness.shell.syntax import UNKNOWN, known
 
 _MOST_COPIED = 2_000
 _FETCHERS = ("curl", "wget", "git")
 _HARMLESS_GIT_SETTING = re.compile(r"(color\.\w+|core\.quotepath|diff\.renames|log\.date)=.*|core\.pager=(cat)?", re.I)
+
+
+def _without_patterns(name: str, words: Sequence[str]) -> list[str]:
+    kept, rest = [], iter(words)
+    for word in rest:
+        flag, equals, _ = word.partition("=")
+        if not (re.fullmatch(PATTERN_FLAGS, flag) or flag in NAME_FILTERS.get(name, "").split()) or flag.endswith(
+            ("-from", "-file")
+        ):
+            kept.append(word)
+        elif not equals:
+            next(rest, "")
+    return kept
 
 
 class Operands:
@@ -36,7 +49,7 @@ class Operands:
                 self._file({"if=": "read", "of=": "change"}.get(word[:3], "text"), word[3:])
             return False
         program = PROGRAMS.get(name, OTHER)
-        arguments = read_arguments(program, words)
+        arguments = read_arguments(program, _without_patterns(name, words) if program is OTHER else words)
         harmless = self.flags(program, arguments)
         self._findings.removes |= name == "mv" or "change" in program.operands
         if name in ("cp", "mv"):

@@ -116,6 +116,8 @@ PROGRAMS: dict[str, Program] = {
     "date": _printer(
         text="-d --date", reads="-f --file -r --reference", attached="-I", unsafe="-s --set", unsafe_operand="[^+].*"
     ),
+    "hostname": _printer(only="-f -s -d -i -I", unsafe_operand=".*"),
+    "cargo": replace(OTHER, operands="text", reads="--manifest-path --path --config"),
     "tee": Program("edit", True),
     "touch": Program("edit", True, text="-d -t --date", reads="-r --reference"),
     "mkdir": Program("edit", True, text="-m --mode"),
@@ -236,6 +238,9 @@ WRAPPERS: dict[str, tuple[Program, int]] = {
         (_wrapper(text="-p -n --package --python --with --from --extra --group --project", reads="--env-file"), 0),
     ),
 }
+# In a program that is not listed, the value of one of these is a pattern or a message, wherever it stands.
+PATTERN_FLAGS = r"--?(grep|filter|run|match|message|(extend-)?(exclude|ignore)(-\w+)?|test-?[nN]ame-?[pP]attern)"
+NAME_FILTERS = dict.fromkeys(["npm", "pnpm", "yarn", "bun", "jest", "vitest", "mocha"], "-t -g")
 SHELLS = ("bash", "sh", "dash", "zsh", "ksh", "ash", "fish")
 SHELL = Program(
     text="-o -O --rcfile --init-file", only="-c -l -e -u -x -v -s -o --login --norc --noprofile", stops=True

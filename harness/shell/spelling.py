@@ -52,7 +52,7 @@ def spelling_of(argv: Sequence[str]) -> Spelling:
         and not any(flag.startswith("--no-") for flag in flags)
     ):
         operands[0] = "clean --dry-run", False
-    unordered = name in ("make", "dd") or (name != "git" and program.operands != "guess")
+    unordered = name in ("make", "dd") or (name != "git" and (program.harmless or "change" in program.operands))
     return Spelling(name, (name, *words), frozenset(flags), operands, unordered)
 
 
