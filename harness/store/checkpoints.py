@@ -70,7 +70,11 @@ class Checkpoints:
     def too_large(self) -> list[str]:
         """What undo could not bring back, for a person to read."""
         self.prepare()
-        return limits.summarize(self._baseline.not_kept())
+        names = limits.summarize(self._baseline.not_kept())
+        shut = {
+            name for name in names if os.path.isfile(self._root / name) and not os.access(self._root / name, os.R_OK)
+        }
+        return [f"{name} (not readable)" if name in shut else name for name in names]
 
     def diff(self, hide: Callable[[str], bool] = lambda path: False) -> str:
         """What the last task that still stands did to the files. Those to `hide` are named without their lines."""

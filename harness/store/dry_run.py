@@ -12,6 +12,7 @@ from typing import Self
 from harness.dirs import cache_dir, private
 from harness.errors import UsageError
 from harness.git import git_directories
+from harness.policy.decide import Policy
 from harness.programs import require_program
 from harness.store.ignored import ignored_among, is_virtualenv
 from harness.store.locks import locked
@@ -23,8 +24,9 @@ from harness.workspace import Workspace
 class DryRun:
     workspace: Workspace
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._real = workspace
+    def __init__(self, workspace: Workspace, policy: Policy | None = None) -> None:
+        """`policy` is the real workspace's."""
+        self._real, self._policy = workspace, policy
 
     def __enter__(self) -> Self:
         origin = self._real.root
@@ -34,6 +36,8 @@ class DryRun:
             self._originals = stack.enter_context(tempfile.TemporaryFile(dir=root.parent))
             self._view = View(origin, root, self._originals)
             self._view.copy()
+            if self._policy:
+                self._view.expose_guarded(self._policy)
             cwd = root / self._real.cwd.relative_to(origin)
             cwd.mkdir(parents=True, exist_ok=True)
             self.workspace = Workspace(root, cwd, origin, tuple(sorted(self._view.borrowed)))

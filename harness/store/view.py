@@ -5,11 +5,13 @@ import re
 import shutil
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from harness.git import git, git_directories
+from harness.policy.decide import Policy
 from harness.store.ignored import CACHES, holds_dependencies, ignored_paths, is_virtualenv, own_directories
 from harness.store.limits import MIB
 
@@ -53,6 +55,14 @@ class View:
         for path, mode in reversed(self.directories.items()):  # last, since some are read-only
             os.chmod(self._root / path, mode)
 
+    def expose_guarded(self, policy: Policy) -> None:
+        """Copies what the rules guard in borrowed directories, for it to be judged and redacted as in a real run."""
+        found = {path: entry for top in self.borrowed for path, entry in _files_below(self._origin, top)}
+        links = [path for path, entry in found.items() if entry.is_symlink() and not policy.readable(entry.path)]
+        for path in {*policy.read_denied_among(found)[:BORROW_FILES], *links}:
+            (self._root / path).parent.mkdir(parents=True, exist_ok=True)
+            self._copy_entry(found[path], path, ignored=True)
+
     def _copy_directory(self, directory: str, *, ignored: bool) -> None:
         here = self._origin / directory
         try:
@@ -81,14 +91,16 @@ class View:
             os.mkdir(copy)
             if is_virtualenv(entry.path) or (ignored and _worth_borrowing(Path(entry.path), top=path in self.ignored)):
                 self.borrowed.append(path)
+                self.ignored.add(path)
             else:
                 self.directories[path] = stat.S_IMODE(status.st_mode)
                 self._waiting.append((path + "/", ignored))
         elif stat.S_ISLNK(status.st_mode):
-            start = self._originals.tell()
-            size = self._originals.write(os.fsencode(os.readlink(entry.path)))
             self._copy_link(entry.path, copy)
-            self.files[path] = Original(status.st_mode, mark_of(os.lstat(copy)), start, size)
+            if not ignored:
+                start = self._originals.tell()
+                size = self._originals.write(os.fsencode(os.readlink(entry.path)))
+                self.files[path] = Original(status.st_mode, mark_of(os.lstat(copy)), start, size)
         elif stat.S_ISREG(status.st_mode):
             if ignored and status.st_size > BORROW_BYTES:
                 Path(copy).touch()
@@ -195,14 +207,22 @@ class View:
 def _worth_borrowing(directory: Path, *, top: bool) -> bool:
     if holds_dependencies(directory):
         return True
-    sizes = list(islice(_sizes(str(directory)), BORROW_FILES + 1)) if top else []
+    sizes = list(islice(_sizes(directory), BORROW_FILES + 1)) if top else []
     return len(sizes) > BORROW_FILES or sum(size for size in sizes if size <= BORROW_BYTES) > BORROW_BYTES
 
 
-def _sizes(directory: str) -> Iterator[int]:
-    for parent, _, names in os.walk(directory):
-        for name in names:
-            try:
-                yield os.lstat(os.path.join(parent, name)).st_size
-            except OSError:
-                continue
+def _files_below(root: Path, top: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    directories = [top]
+    for directory in directories:
+        with suppress(OSError), os.scandir(f"{root}/{directory}") as entries:
+            for entry in entries:
+                if not entry.is_dir(follow_symlinks=False):
+                    yield f"{directory}/{entry.name}", entry
+                elif entry.name != ".git":
+                    directories.append(f"{directory}/{entry.name}")
+
+
+def _sizes(directory: Path) -> Iterator[int]:
+    for _, entry in _files_below(directory.parent, directory.name):
+        with suppress(OSError):
+            yield entry.stat(follow_symlinks=False).st_size

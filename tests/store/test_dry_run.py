@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.config.load import load_config
 from harness.dirs import cache_dir, state_dir
+from harness.policy.decide import Policy
 from harness.store import view
 from harness.store.checkpoints import Checkpoints
 from harness.store.dry_run import DryRun
@@ -188,3 +190,13 @@ def test_a_file_made_unreadable_can_be_judged_and_goes_in(repo):
     with dry_run(repo) as run:
         sh("echo more >> app.py; chmod 0 app.py", run.workspace.root)
         assert "+more" in run.patch(lambda path: "secret" in (run.workspace.root / path).read_text())
+
+
+def test_what_the_rules_guard_in_a_borrowed_directory_is_there_to_be_judged(repo):
+    sh(
+        "mkdir -p node_modules/x; cd node_modules/x; echo KEY=1 | tee .env > index.js; ln -s .env link; ln -s index.js ok"
+    )
+    workspace = Workspace(repo, repo)
+    with DryRun(workspace, Policy(workspace, load_config(workspace))) as run:
+        assert sh("ls -A; cat link", run.workspace.root / "node_modules/x").split() == [".env", "link", "KEY=1"]
+        assert run.patch() == ""
