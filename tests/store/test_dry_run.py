@@ -193,9 +193,8 @@ def test_a_file_made_unreadable_can_be_judged_and_goes_in(repo):
 
 
 def test_what_the_rules_guard_in_a_borrowed_directory_is_there_to_be_judged(repo):
-    sh(
-        "mkdir -p node_modules/x; cd node_modules/x; echo KEY=1 | tee .env > index.js; ln -s .env link; ln -s index.js ok"
-    )
+    sh("mkdir -p node_modules/x")
+    sh("echo KEY=1 | tee .env > index.js; ln -s .env link; ln -s index.js ok", repo / "node_modules/x")
     workspace = Workspace(repo, repo)
     with DryRun(workspace, Policy(workspace, load_config(workspace))) as run:
         assert sh("ls -A; cat link", run.workspace.root / "node_modules/x").split() == [".env", "link", "KEY=1"]
