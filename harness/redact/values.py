@@ -60,8 +60,8 @@ _LOGIN = re.compile(
     r"(?:://|^(?!mailto))([^/\s:@]*+):(?!//|\d+/)([^\s,]{1,256})@[\w\[/]|://(?=[\w-]*[\dA-Z])([\w-]{12,})@"
 )
 _INNER_PAIR = re.compile(r"""(?<![\w.-])([\w.-]++)(?:[ \t]*=|["'][ ]?:|:[ ])[ \t]*["']?([^\s"'&;,}]+)""")
-_ISSUED = re.compile(
-    r"\b(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ)(?=[\w-]*[\dA-Z])[\w-]{16,}"
+ISSUED_TOKEN = re.compile(
+    r"\b(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ)(?=[\w-]{,40}[\dA-Z])[\w-]{16,}"
 )
 _UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{16,}")
@@ -71,7 +71,7 @@ _IDENTIFIER = re.compile(rf"{_WORDS}\d{{,3}}{_WORDS}|\d+|[A-Z]+")
 
 def is_secret_variable(name: str, value: str) -> bool:
     key = _snake_case(name)
-    by_value = _ISSUED.match(value) or _LOGIN.search(value) or any(map(_may_be_secret, _passwords_within(value)))
+    by_value = ISSUED_TOKEN.match(value) or _LOGIN.search(value) or any(map(_may_be_secret, _passwords_within(value)))
     return bool(by_value or _SECRET_NAME.search(key) or _VAGUE_NAME.search(key))
 
 
@@ -111,7 +111,7 @@ def secrets_in_value(value: str, hint: Hint) -> Iterator[str]:
 
 def random_tokens(text: str) -> list[str]:
     runs = _LONG_RUN.findall(text)
-    return [run for run in runs if not _IDENTIFIER.fullmatch(run)] + _ISSUED.findall(text)
+    return [run for run in runs if not _IDENTIFIER.fullmatch(run)] + ISSUED_TOKEN.findall(text)
 
 
 def looks_like_password(word: str) -> bool:

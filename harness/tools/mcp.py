@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from harness.config.schema import Config
@@ -27,8 +26,6 @@ _LONGEST_DESCRIPTION = 1000
 
 class _Server:
     def __init__(self, name: str, workspace: Workspace, config: Config, sandbox: "Sandbox") -> None:
-        if not find_spec("mcp"):
-            raise HarnessError("It needs the `mcp` extra. In harness's checkout: pip install '.[mcp]'")
         self.name, self.settings = name, config.mcp[name]
         self._workspace, self._sandbox = workspace, sandbox
         self._access = sandbox.policy.grant_for([Use(f"mcp__{name}")])
@@ -39,7 +36,7 @@ class _Server:
 
     def call(self, tool: str, arguments: Json) -> Any:
         # A process's view of the files is fixed when it starts.
-        if not self._denied_files() <= self._hidden:
+        if self.connection.is_lost or not self._denied_files() <= self._hidden:
             self.close()
             self._start()
         return self.connection.call(tool, arguments)

@@ -14,6 +14,8 @@ import httpx2
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import MCPError
+from mcp_types import CONNECTION_CLOSED
 
 from harness.errors import ToolError
 from harness.events import Json
@@ -41,6 +43,7 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())
 class Connection:
     def __init__(self, name: str, address: Endpoint | Command) -> None:
         self.name = name
+        self.is_lost = False
         self._address = address
         self._ready: Future[tuple[Client, list[Any]]] = Future()
         self._status = 0  # of the last HTTP response, which the SDK's errors leave out
@@ -73,6 +76,7 @@ class Connection:
             task.cancel()
             if not isinstance(error, Exception):
                 raise
+            self.is_lost = self._held.done() or (isinstance(error, MCPError) and error.code == CONNECTION_CLOSED)
             raise ToolError(f"The MCP server {self.name} failed: {self._describe(error)}.") from None
 
     def _describe(self, error: BaseException) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from harness.config.schema import Config
@@ -31,6 +32,8 @@ def build_tools(
     with ExitStack() as stack:
         if config.mcp and workspace.origin:
             notify("MCP servers are not started in a dry run.")
+        elif config.mcp and not find_spec("mcp"):
+            notify("MCP servers need the `mcp` extra. In harness's checkout: pip install '.[mcp]'")
         elif config.mcp:
             from harness.tools.mcp import mcp_tools
 

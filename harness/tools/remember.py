@@ -5,6 +5,7 @@ from contextlib import closing
 
 from harness.errors import ToolError
 from harness.events import Json
+from harness.redact.values import ISSUED_TOKEN
 from harness.store.memory import Memory
 from harness.tools.arguments import object_schema
 from harness.tools.base import Tool, ToolContext, ToolResult
@@ -12,7 +13,7 @@ from harness.tools.base import Tool, ToolContext, ToolResult
 # For secrets that no denied file or variable has taught the redactor, such as one that the user typed.
 _LOOKS_SECRET = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY|://[^/\s:@]*:[^\s/@$<{]+@"
-    r"|\b(?:sk[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ)(?=[\w-]*[\dA-Z])[\w-]{16,}"
+    rf"|{ISSUED_TOKEN.pattern}"
     r"|(?i:passw(?:or)?d|passphrase|secret|token|api[ _-]?key)\w*(?: is | ?[:=] ?)[\"'`]?"
     r"(?![$/~.]|[A-Z_\d]+\b)(?=[^\s/]*\d)[^\s/]{6,}"
 )

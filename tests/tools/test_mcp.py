@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sys
 import threading
 
 import pytest
@@ -100,7 +101,7 @@ def test_a_slow_or_dead_server_costs_one_clear_error(start, monkeypatch):
         assert "did not answer" in tools.mcp__plain__hang().text
     assert tools.mcp__plain__cat(path="app.py").ok
     assert "out of cheese" in tools.mcp__plain__die().text
-    assert "plain failed" in tools.mcp__plain__cat(path="app.py").text
+    assert tools.mcp__plain__cat(path="app.py").ok
 
 
 @pytest.mark.parametrize("command", [["no-such-program"], ["sh", "-c", "exit 1"], ["sh", "-c", "cat >/dev/null"]])
@@ -109,6 +110,12 @@ def test_a_server_that_does_not_start_is_one_notice(start, monkeypatch, command)
     tools = start(f"[mcp.broken]\ncommand = {json.dumps(command)}")
     assert (len(tools.notices), "broken" in tools.notices[0], shown(tools)) == (1, True, [])
     assert tools.read(path="app.py").ok
+
+
+def test_a_missing_extra_is_one_notice(start, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mcp", None)
+    [notice] = start(PLAIN + PLAIN.replace("plain", "other")).notices
+    assert "pip install" in notice
 
 
 def test_no_server_starts_if_it_is_denied_or_in_a_dry_run(start, repo, tmp_path):
