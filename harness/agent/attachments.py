@@ -97,3 +97,5 @@ def _existing_mentions(gate: Gate, prompt: str) -> Iterator[str]:
         spellings = (word[:end] for end in [len(word), *reversed(ends)] if word[:end].strip("."))
         if path := next((path for path in spellings if os.path.lexists(gate.workspace.absolute(path))), None):
             yield path
+        elif quoted or re.search(r"\w\.[A-Za-z]\w{0,4}\W*$|^[.~]?/", word):  # not a decorator or a user's name
+            gate.emit(Notice(f"{word.rstrip('.,;:!?')} was not attached: there is no such file."))

@@ -48,6 +48,11 @@ def shown(model):
         ("a.txtを削除して", [Work.DELETE]),
         ("Сколько строк?", [Work.ASK]),
         ("Thanks!", []),
+        ("sum_up has a bug: it should add them", [Work.CHANGE]),
+        ("It crashes when the list is empty, and must return 0.", [Work.CHANGE]),
+        ("What should it return", [Work.ASK]),
+        ("In the report change the date", [Work.CHANGE]),
+        ("Give me the port", [Work.ASK]),
     ],
 )
 def test_the_kind_of_work_is_read_from_the_wording(task, work):
@@ -129,11 +134,34 @@ def test_a_deletion_is_held_to_the_real_file(run, small, task):
 
 
 @pytest.mark.parametrize(
-    "task", ["Delete the last entry of names.txt", "In names.txt, drop Bo", "删除 names.txt 里的 Bo"]
+    "task",
+    [
+        "Delete the last entry of names.txt",
+        "In names.txt, drop Bo",
+        "names.txt: remove Bo",
+        "Remove Bo from the names file",
+        "删除 names.txt 里的 Bo",
+    ],
 )
 def test_a_deletion_inside_a_file_is_offered_no_command(run, small, task):
     run(task)
     assert list(offered(small.requests[0])) == ["edit"]
+
+
+def test_a_deletion_with_an_exception_is_not_narrowed(run, small):
+    run("Delete everything except names.txt")
+    assert "answer" in offered(small.requests[0]) and "rm names" not in json.dumps(small.requests[0])
+
+
+def test_a_value_that_looks_like_a_path_creates_no_file(run, small):
+    run("Set LIMIT to example.org")
+    assert list(offered(small.requests[0])) == ["edit"]
+
+
+def test_a_phrase_is_replaced_whole(run, small, repo):
+    (repo / "by.txt").write_text("By Ada King, with thanks to Ada.\n")
+    run("Replace Ada King with Bo in by.txt")
+    assert offered(small.requests[0])["edit"]["old"] == {"const": "Ada King"}
 
 
 def test_a_second_value_is_due_after_the_first(run, small):

@@ -174,8 +174,8 @@ def test_agents_md_is_under_the_rules(start, model, repo, how):
 def test_mentioned_files_are_attached_if_the_rules_allow(start, model, repo, events):
     (repo / ".env").write_text("# private words")
     (repo / "my notes.txt").write_text("buy milk")
-    start().run('Compare @app.py, @"my notes.txt" and @.env. Mail me@README.md, @property')
+    start().run('Compare @app.py, @"my notes.txt" and @.env. Mail me@README.md, @property, @ap.py')
     sent = model.requests[0]["messages"][-1]["content"]
     assert "print('hi')" in sent and "buy milk" in sent
     assert "private" not in sent and "# demo" not in sent
-    assert shown(events, Notice).startswith(".env was not attached")
+    assert [event.text.split()[0] for event in events if isinstance(event, Notice)] == ["ap.py", ".env"]

@@ -24,10 +24,10 @@ class Situation:
         for page in attached:
             self.see(page)
         pages = self._find_pages()
-        self.sections = [*self._overview(follow_up), *(page.section() for page in pages)]
-        self.has_target = bool(self.changes and (self.sources or self.survey.named or self.survey.new_paths))
         self.old_name = self._name_to_replace()
+        self.has_target = bool(self.changes and (self.sources or self.survey.named or self.first_change()))
         self.test_command, self.seeks_failure = self._plan_tests()
+        self.sections = [*self._overview(follow_up), *(page.section() for page in pages)]
 
     def see(self, page: Page) -> None:
         self.sources[page.path] = Source(page.path, page.rows, page.whole, self.wording)
@@ -40,7 +40,7 @@ class Situation:
             plain = self._work == Work.RENAME and len(named) == len(self.survey.new_paths) == 1
             return moves.move(named[0], self.survey.new_paths[0]) if plain else moves.bash()
         if self._work == Work.DELETE and self._deletes_a_file():
-            return moves.removal(named or (list(self.sources) if about(Topic.FILE) else []))
+            return moves.removal(named or ([] if about(Topic.FILES) else self.survey.titled()))
         if self.unseen():
             return moves.read(self.unseen())
         if self.old_name:
@@ -53,7 +53,8 @@ class Situation:
         return (appends and moves.append()) or moves.edits()
 
     def creates(self) -> bool:
-        possible = self._work == Work.CREATE or (self._work in (Work.CHANGE, Work.ADD) and not self.survey.named)
+        makes = self._work == Work.ADD or (self._work == Work.CHANGE and self.wording.about(Topic.MAKING))
+        possible = self._work == Work.CREATE or (makes and not self.survey.named)
         return possible and bool(self.survey.new_paths) and not self._moves_files()
 
     def unseen(self) -> list[str]:
@@ -69,18 +70,24 @@ class Situation:
         return bool(self.survey.named) and (renames or self.wording.about(Topic.MOVING))
 
     def _deletes_a_file(self) -> bool:
-        if self.survey.named:
-            return not self._works_inside()
-        return self.wording.about(Topic.FILE) or not self.moves.pointed()
+        """Only on clear wording: to take a line for a file would lose far more than the other way round."""
+        if not self.survey.named:
+            return self.wording.takes_whole_files()
+        if self._works_inside() or self.wording.about(Topic.LINES):
+            return False
+        return self.wording.takes_whole_files() or not self.survey.mentions_text_of(self.survey.named[0])
 
     def _works_inside(self) -> bool:
-        return any(map(self.wording.works_inside, self.survey.named))
+        return any(map(self.wording.works_inside, self.survey.named[:1]))
 
     def _name_to_replace(self) -> str:
         if self._work != Work.RENAME or self._moves_files():
             return ""
         in_view = "\n".join(line for source in self.sources.values() for line in source.lines)
-        return next((term for term in self.wording.in_order if holds(in_view, term)), "")
+        term = next((term for term in self.wording.in_order if holds(in_view, term)), "")
+        return term and max(
+            (each for each in [term, *self.wording.phrases_from(term)] if holds(in_view, each)), key=len
+        )
 
     def _plan_tests(self) -> tuple[str, bool]:
         """The command for the tests if the task leaves it open, and whether to run it to learn what to fix."""
@@ -92,7 +99,9 @@ class Situation:
         return command, lost and bool(command)
 
     def _find_pages(self) -> list[Page]:
-        if self.wording.runs and not self.wording.changes:
+        removes = self._work == Work.DELETE and self._deletes_a_file()
+        whole_files = len(self.changes) == 1 and (removes or self._moves_files())
+        if whole_files or (self.wording.runs and not self.wording.changes):
             return []
         only_named = self._work == Work.CREATE or self.creates() or self._asks_about_files()
         paths = [
@@ -106,8 +115,9 @@ class Situation:
         return self.wording.about(Topic.FILES) and not self.changes
 
     def _overview(self, follow_up: bool) -> list[str]:
-        if self._asks_about_files() and (found := self.survey.of_named_kind() + self.survey.holders()):
+        if self.wording.about(Topic.FILES) and (found := self.survey.of_named_kind() + self.survey.holders()):
             return found
-        if self.survey.named or self.creates() or self.sources or (follow_up and not self._asks_about_files()):
+        settled = self.survey.named or self.creates() or self.sources or self.test_command
+        if settled or (follow_up and not self._asks_about_files()):
             return []
         return listing(self.survey.files)

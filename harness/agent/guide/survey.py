@@ -60,6 +60,17 @@ class Survey:
         found = {term: dict.fromkeys(hit[0] for hit in self.matches(self._search_for(term))) for term in terms}
         return [f"{term} occurs in: {', '.join(paths)}" for term, paths in found.items() if 0 < len(paths) <= 10]
 
+    def titled(self) -> list[str]:
+        """The files whose names hold the most of the task's terms."""
+        counts = {
+            path: sum(_is_titled(path, self._search_for(term)) for term in self._wording.terms) for path in self.files
+        }
+        best = max(counts.values(), default=0)
+        return [path for path, count in counts.items() if count == best > 0][:MOST_FILES]
+
+    def mentions_text_of(self, path: str) -> bool:
+        return any(self.matches(self._search_for(term), path) for term in self._wording.terms[:MOST_TERMS])
+
     def look_at(self, paths: Sequence[str]) -> Iterator[tuple[Source, Page]]:
         """Each file as far as it is known, and the part of it to show."""
         room = ROOM
@@ -108,7 +119,7 @@ class Survey:
             weight = 3 if term in self._wording.exact and not term.isdigit() else 1
             for path in holders:
                 scores[path] += weight * (2 if path in definers else 1) / len(holders)
-            titled = [path for path in self.files if re.search(pattern, path.rpartition("/")[2].lower())]
+            titled = [path for path in self.files if _is_titled(path, pattern)]
             for path in titled:
                 scores[path] += 1 / len(titled)
         return scores
@@ -134,6 +145,10 @@ class Survey:
 
 def is_test(path: str) -> bool:
     return bool(re.search(r"(^|/)(tests?/|test[_.-])|[_.](test|spec)\.", path))
+
+
+def _is_titled(path: str, pattern: str) -> bool:
+    return bool(re.search(pattern, path.rpartition("/")[2].lower()))
 
 
 def _defines(line: str, term: str) -> bool:

@@ -21,8 +21,10 @@ class Topic(Enum):
     COMMAND = r"\b(python3?|node|sh|bash) (-|\S+\.\w)|\bpytest\b|\b(npm|cargo|go|make) test"
     SEVERAL = r"\b(and|y|e|et|und|и)\b|和"
     FAULT = r"\b(bug|wrong|broken|fail|pass|error|incorrect)"
-    SPELLING = r"\b(typo|spell|misspel|orto|ortho|errata|tippf|rechtschr|опечат)|拼写|错别字|誤字"
-    FILE = r"\b(files?|archivo|arquivo|fichier|datei|файл)\b|文件|ファイル"
+    SPELLING = r"\b(typo|spell|misspel|tipogr|frappe|refuso|orto|ortho|errata|tippf|rechtschr|опечат)|拼写|错别字|誤字"
+    MAKING = r"^\W*(please )?make\b"
+    LINES = r"\b(lines?|línea|linha|ligne|riga|zeile|regel|lini[ęa]|строк)|行|줄"
+    EXCEPTION = r"\b(except|keep|other than|unless|if|apart from)\b"
     FILES = r"\b(files|archivos|arquivos|fichiers|dateien|файл(ы|ов))\b"
     MOVING = r"\b(copy|duplicate|move|executable)\b"
     CONTENTS = r"\boverwrite\b|\b(replace|set|change) the (whole |entire )?contents?\b"
@@ -33,9 +35,10 @@ class Topic(Enum):
 _LITERAL = (Topic.TESTS, Topic.COMMAND)
 
 # English, Spanish, Portuguese, Italian, French, German, Dutch, Polish, Russian, Chinese, Japanese and Korean.
-# A * stands for any ending.
+# A * stands for any ending, and a dot for a space.
 _CUES = {
     Work.ASK: "what* which where who whose when why how tell explain describe summar* show list count report "
+    "give.me name.the check find search look.up read print "
     "qué cuál* cuánt* dónde quién cómo dime qual quale quanto* quanta* quanti quante onde quem dove "
     "quel quels quelle* combien où pourquoi welch* wie wieviel* wo wer warum welk* hoeveel waar jak* ile gdzie "
     "что как* сколько где кто почему 什么 多少 哪 几 吗 何 いくつ どこ どの 教えて 무엇 몇 어디 얼마",
@@ -46,7 +49,8 @@ _CUES = {
     Work.ADD: "add append insert añad* agreg* adicion* aggiungi ajout* füge ergänz* voeg dodaj добав* 添加 追加 추가",
     Work.DELETE: "delete remove drop erase rid elimin* borra* apag* exclu* remova cancella rimuovi supprim* efface* "
     "lösch* entfern* verwijder usuń удали* 删 削除 삭제",
-    Work.RENAME: "rename move replace renombr* renome* rinomin* renomm* reemplaz* substitu* sostitu* remplac* "
+    Work.RENAME: "rename move replace change.the.name "
+    "renombr* renome* rinomin* renomm* reemplaz* substitu* sostitu* remplac* "
     "benenne umbenenn* ersetz* hernoem переимен* замени* 重命名 改名 替换 置換",
     Work.CHANGE: "fix correct repair change set update edit modify make bump raise increase lower decrease reduce "
     "enable disable turn switch implement copy overwrite uncomment rewrite "
@@ -65,10 +69,14 @@ _QUOTED = r"`([^`\n]+)`|\"([^\"\n]+)\"|(?<!\w)'([^'\n]+)'(?!\w)|[“«「]([^”
 _PATH = r"[A-Za-z0-9_./-]*[A-Za-z0-9_]"
 _CLAUSE_END = r"[,;:.!?](?:\s|$)|[\n，。？]|\b(?:and|then|but|y|et|und|e|и)\s"
 _YES_OR_NO = r"\s*(?:is|are|does|do(?! not)|did|was|were|has|have)\b"
-_PREPOSITION = r"(?<!rid )\b(?:from|in|inside|of|de|del|en|do|em|da|dal|du|dans|aus|uit|из|в) (?:\w+ ){0,2}"
+_PREPOSITION = (
+    r"(?<!rid )(?<!name )\b(?:from|in|inside|of|de|del|en|do|em|da|dal|du|dans|aus|uit|z|ze|из|в) (?:\w+ ){0,2}"
+)
+_WHOLE_FILE = r"\b(?:files?|folder|directory|archivo|arquivo|fichier|datei|plik|файл)\b|文件|ファイル"
 _FIX_IT = r"\b(?:fix|correct|repair) (?:it|that|this|them)\b"
 # Before a cue, these make it no order: "don't delete", "the add function".
-_DISARMING = r"\b(?:not|never|without)\b|n't\b|\b(?:the|a|an|my|function|method|of|in) $"
+_DISARMING = r"\b(?:not|never|without)\b|n't\b|\b(?:the|a|an|my|function|method|of|in|it|should|supposed to) $"
+_NOUN_AFTER = r"\b(?:the|a|an|my) $"
 _SUBJECT_OF = r" (?:is|was|has|does|should|returns|gives|fails)\b"
 LONGEST_TASK = 2000  # characters; a longer one holds a pasted log or a specification
 
@@ -100,6 +108,11 @@ class Wording:
         asks_outcome = self.about(Topic.TESTS) and self.about(Topic.OUTCOME)
         return Work.RUN in self.work or (not self.changes and (asks_outcome or self.about(Topic.COMMAND)))
 
+    def phrases_from(self, term: str) -> list[str]:
+        """`term` with ever more of the words that follow it, up to the one that brings in its replacement."""
+        words = re.split(r" (?:with|to|by|in|into|as) ", self.task[self.task.find(term) + len(term) :])[0].split(" ")
+        return [term + " ".join(words[:count]) for count in range(1, len(words) + 1)] if not words[0] else [term]
+
     def gives_value(self, name: str) -> bool:
         return bool(
             re.search(rf"\b{re.escape(name)}\W?(?: in \S+)? (?:to|=|a|à|auf|para|на) ", self.task, re.IGNORECASE)
@@ -112,23 +125,34 @@ class Wording:
             re.search(rf"{_PREPOSITION}\S*{name}|{name}\S*? ?(?:[中里的の]|から|에서|'s\b)", self.task, re.IGNORECASE)
         )
 
+    def takes_whole_files(self) -> bool:
+        """As in "delete the log file", but not in "delete the comment in the file"."""
+        as_place = re.search(rf"{_PREPOSITION}(?:{_WHOLE_FILE})", self.plain)
+        return bool(re.search(_WHOLE_FILE, self.plain)) and not as_place and not self.about(Topic.LINES)
+
     def about(self, topic: Topic) -> bool:
         return bool(re.search(topic.value, self.task if topic in _LITERAL else self.plain, re.IGNORECASE))
 
 
 def read_wording(task: str) -> Wording:
     task = task[:LONGEST_TASK]
-    plain = re.sub(rf"{_QUOTED}|[\w/-]*[./_][A-Za-z][\w./-]*|\w+\(", " ", task, flags=re.ASCII).lower()
+    plain = re.sub(rf"{_QUOTED}|[\w/-]*[./_][A-Za-z][\w./-]*|\w+\(", " § ", task, flags=re.ASCII).lower()
     work = tuple(filter(None, map(_work_of, re.split(_CLAUSE_END, plain))))
     if Work.CHANGE in work and re.search(_FIX_IT, plain):  # what comes before describes the fault
         work = tuple(dict.fromkeys(each if each == Work.RUN else Work.CHANGE for each in work))
     elif not work and task.rstrip().endswith(("?", "？")):
         work = () if re.search(r"\b(you|we)\b", plain) else (Work.ASK,)
-    elif not work and re.search(r"\b(should|must|needs? to)\b", plain):
+    elif {*work} <= {Work.ASK} and not _asks_outright(plain) and re.search(r"\b(should|must|needs? to)\b", plain):
         work = (Work.CHANGE,)
-    paths = [path.removeprefix("./") for path in re.findall(_PATH, task)]
+    if Work.DELETE in work and re.search(Topic.EXCEPTION.value, plain):  # too subtle to be narrowed safely
+        work = ()
+    paths = [path.removeprefix("./") for path in re.findall(_PATH, task) if path not in ("e.g", "i.e")]
     exact, words = _terms(re.sub(r"[\w/-]*\.[A-Za-z][\w./-]*", " ", task, flags=re.ASCII))
     return Wording(task, plain, work, _each_once(paths), _each_once(exact), _each_once(words))
+
+
+def _asks_outright(plain: str) -> bool:
+    return "?" in plain or _work_of(" ".join(plain.split()[:2])) == Work.ASK
 
 
 def _each_once(items: list[str]) -> tuple[str, ...]:
@@ -155,7 +179,8 @@ def _work_of(clause: str) -> Work | None:
         return Work.ASK
     cues = [(found, work) for work in Work for found in re.finditer(_pattern(_CUES[work]), clause)]
     for found, work in sorted(cues, key=lambda cue: cue[0].start()):
-        if work == Work.ASK or _armed(clause[: found.start()], clause[found.end() :]):
+        before, after = clause[: found.start()], clause[found.end() :]
+        if not re.search(_NOUN_AFTER, before) if work == Work.ASK else _armed(before, after):
             return work
     return None
 
