@@ -36,8 +36,8 @@ class ConfigCopy:
         if (text := read_regular(f"{self._place}/shared/config")) == self._given or not text:
             return []
         before, after = self._parsed(self._given), self._parsed(text)
-        if not after or self._change(before - after, after - before):
-            return [] if after else ["The command's changes to .git/config could not be read, and were not kept."]
+        if after and self._change(before - after, after - before):
+            return []
         return ["Only the branches' upstreams were kept of the changes to .git/config: the rest needs approval."]
 
     def finish_push(self, output: str) -> list[str]:
@@ -52,7 +52,7 @@ class ConfigCopy:
 
     def _change(self, removed: Settings, added: Settings) -> bool:
         """Whether all of it was harmless, and so was done."""
-        real = self._parsed(read_regular(self._config))
+        real = self._parsed(os.fsdecode(Path(self._config).read_bytes()))
         remotes = {".", *(key[7:-4] for key, _ in real if re.fullmatch(r"remote\..+\.url", key))}
         renamed = {(key.rpartition(".")[2], value) for key, value in real if key.startswith("branch.")}
 
@@ -60,7 +60,7 @@ class ConfigCopy:
             name = key.rpartition(".")[2]
             return (name, value) in renamed or (value in remotes if name == "remote" else name in ("merge", "rebase"))
 
-        steps = [("--unset-all", key) for key, _ in removed if _is_of_a_branch(key)]
+        steps: list[tuple[str, ...]] = [("--unset-all", key) for key, _ in removed if _is_of_a_branch(key)]
         steps += [("--replace-all", *each) for each in sorted(added) if _is_of_a_branch(each[0]) and is_harmless(*each)]
         for step in steps:
             self._git(*step)

@@ -7,6 +7,7 @@ into it. The keeper reads a pipe from harness: however harness ends, the pipe cl
 
 import json
 import os
+import re
 import shlex
 import socket
 import subprocess
@@ -27,9 +28,9 @@ _NAMESPACES = ("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ip
 # Root owns the host's /dev/null, and could change its mode. With SIGCHLD ignored, orphans leave no zombies.
 _KEEPER = '((EUID)) || mount -o remount,bind,ro /dev 2>&-; trap "" CHLD; echo ready; exec cat'
 # The command travels in a variable, or `pkill -f NAME` would match the bubblewrap that runs it.
-_PRELUDE = f'ulimit -c 0 -u {THREAD_LIMIT} 2>&-; eval "unset HARNESS_COMMAND; exec -- $HARNESS_COMMAND"'
+_PRELUDE = f'ulimit -c 0 -u {THREAD_LIMIT} 2>&-; eval "unset HARNESS_COMMAND; $HARNESS_COMMAND"'
 _WAIT = """echo $$ >&5
-read -ru 6 || { echo "Not run: a restricted file changed meanwhile, or Linux is older than 5.12."; exit 126; }
+read -ru 6 || { echo "Not run: a restricted file changed as the command started. Try again."; exit 126; }
 exec 5>&- 6<&-; cd "$PWD" || exit
 """
 _ISOLATION = ("--unshare-user", "--disable-userns", "--cap-drop", "ALL", "--new-session", "--seccomp", "4")
@@ -52,7 +53,7 @@ class Bubblewrap:
         self.processes = Processes(self._pid)
         if self.processes.pids():
             raise Unavailable("/proc belongs to another PID namespace")
-        self._watchdog = Watchdog(self.processes, self._stop_everything)
+        self._watchdog = Watchdog(self.processes, self._stop_everything, [scratch, str(root or scratch)])
 
     def launch(self, plan: Plan, argv: Sequence[str], env: Mapping[str, str], label: str) -> Launch:
         pins, late = plan.pins(), _late_mounts(plan)
@@ -61,12 +62,8 @@ class Bubblewrap:
             if mount.path not in late:
                 options += self._options(mount, () if late else pins.get(mount.path, ()))
         options += ["--symlink", label, LABEL, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", plan.cwd]
-        line, words = shlex.join(argv), list[str]()
-        if len(line) > _LONGEST_VARIABLE:
-            line, words = '"$@"', list(argv)
-        # The programs that come before the command run unconfined, so they get none of its variables.
-        for name, value in {**env, "HARNESS_COMMAND": line}.items():
-            options += ["--setenv", name, value]
+        variables, words = _handed_over(argv, env)
+        options += [word for pair in variables.items() for word in ("--setenv", *pair)]
         descriptors = [os.memfd_create("arguments")]
         with open(descriptors[0], "wb", closefd=False) as file:
             file.write(os.fsencode("\0".join(options) + "\0"))
@@ -170,9 +167,22 @@ class Bubblewrap:
         subprocess.run([*self._enter, "/bin/sh", "-c", "kill -9 -1"], env={}, input=b"", capture_output=True, cwd="/")
 
 
+def _handed_over(argv: Sequence[str], env: Mapping[str, str]) -> tuple[dict[str, str], Sequence[str]]:
+    """The variables and arguments of the shell that becomes the command. The unconfined programs before it get none."""
+    line, words = shlex.join(argv), list[str]()
+    if len(line) > _LONGEST_VARIABLE:
+        line, words = '"$@"', list(argv)
+    # That shell may run before the last mounts are there, so it must load no code from the workspace.
+    loaders = [name for name in env if name.startswith(("LD_", "GCONV_"))]
+    exports = "".join(f"export {shlex.quote(f'{name}={env[name]}')}; " for name in loaders)
+    others = {name: value for name, value in env.items() if name not in loaders}
+    return others | {"HARNESS_COMMAND": f"{exports}exec -- {line}"}, words
+
+
 def _late_mounts(plan: Plan) -> dict[str, Mount]:
     """Bubblewrap slows down with the square of its mounts, so when there are many it gets only the others."""
-    if len(plan.mounts) < _MANY_MOUNTS:
+    kernel = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    if len(plan.mounts) < _MANY_MOUNTS or kernel < (5, 12):
         return {}
     inner = {up for path in plan.mounts for up in parents(path)}
     return {

@@ -24,6 +24,12 @@ _UNATTENDED = {
     "NO_COLOR": "1",
     "TERM": "dumb",
 }
+# Or a plain `npm test` would ask the user about a host.
+_NO_CALLS_HOME = {
+    "npm_config_update_notifier": "false",
+    **dict.fromkeys(("PIP_DISABLE_PIP_VERSION_CHECK", "NO_UPDATE_NOTIFIER", "CHECKPOINT_DISABLE", "DO_NOT_TRACK"), "1"),
+    **dict.fromkeys(("NEXT_TELEMETRY_DISABLED", "DOTNET_CLI_TELEMETRY_OPTOUT"), "1"),
+}
 
 
 def is_withheld(name: str, value: str) -> bool:
@@ -51,7 +57,7 @@ def _scrubbed(variables: tuple[tuple[str, str], ...], granted: tuple[str, ...], 
     if confined or not all(f"GIT_CONFIG_VALUE_{n}" in kept for n in range(_git_setting_count(kept))):
         # They may carry a token, as CI systems pass one.
         kept = {name: value for name, value in kept.items() if not _is_git_setting(name)}
-    return kept | _UNATTENDED
+    return kept | _UNATTENDED | (_NO_CALLS_HOME if confined else {})
 
 
 def without_login(text: str) -> str:

@@ -109,10 +109,10 @@ class Sandbox:
                     return self._run_unconfined(argv, timeout, access, on_output)
                 if not access.outside:
                     return confinement.run(argv, timeout, access, read_only, on_output, ask_host)
-                confinement.review()
+                confinement.oversight.review()
                 done = self._run_unconfined(argv, timeout, access, on_output)
-                confinement.review(trusting=True)
-                return replace(done, notes=(*done.notes, *confinement.take_notes()))
+                confinement.oversight.review(trusting=True)
+                return replace(done, notes=(*done.notes, *confinement.oversight.take_notes()))
             except (OSError, Unavailable) as error:
                 raise ToolError(f"The sandbox failed: {error}. Tell the user.") from None
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -21,6 +22,10 @@ from harness.workspace import Workspace
 
 CANARY = "canary-7f3a9c41e2"
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="Seatbelt differs here; see docs/sandbox.md")
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"needs {program}")
 
 
 def write(path, text=CANARY + "\n"):
@@ -138,6 +143,11 @@ def python(code):
 
 def connect_unix(path):
     return python(f'import socket; s = socket.socket(socket.AF_UNIX); s.connect("{path}"); print(s.recv(99))')
+
+
+def fetch(port):
+    """Needs no program but bash."""
+    return f"(exec 3<>/dev/tcp/127.0.0.1/{port} && printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3 && cat <&3)"
 
 
 def free_port():

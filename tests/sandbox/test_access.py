@@ -8,7 +8,7 @@ import pytest
 
 from harness.effects import Access, Mode
 from harness.errors import ToolError
-from tests.sandbox.conftest import CANARY, connect_unix, linux_only, python, write
+from tests.sandbox.conftest import CANARY, connect_unix, linux_only, needs, python, write
 
 
 def test_a_grant_opens_one_file_for_reading_only(boxes, repo):
@@ -180,6 +180,7 @@ def test_outside_access_runs_unconfined(boxes):
 
 
 @linux_only
+@needs("curl")
 def test_following_the_cures_gets_a_test_its_settings_and_its_database(boxes, web):
     write(".env", "SECRET_KEY=abc\n")
     write("test.sh", f"set -eu; . ./.env; : $SECRET_KEY; curl -sS localhost:{web.port}")

@@ -111,3 +111,78 @@ def test_a_submodule_is_protected_and_its_masks_go_unnoticed(boxes, repo):
     box = boxes(deny=DENY)
     assert box.ok("git status --porcelain && git -C library status --porcelain") == ""
     assert box.run("git -C library config core.pager x").exit_code
+
+
+@linux_only
+@pytest.mark.parametrize("denied", [[], [".env"]], ids=["no mask", "mask"])
+def test_stash_and_clean_leave_the_users_protected_files_in_place(boxes, repo, denied):
+    for name in ("agent.toml", "migrations/001.sql"):
+        write(name, "# committed\n")
+    host("git add . && git commit -qm protected")
+    theirs = ["agent.toml", "migrations/001.sql", "migrations/002.sql", ".envrc", ".vscode/settings.json", *denied]
+    for name in theirs:
+        write(name, "# the user's own\n")
+    box = boxes(deny=DENY)
+    for line in (
+        "echo x >> app.py && touch new && git stash -qu",
+        "test ! -e new && git stash pop -q",
+        "git clean -fdq",
+    ):
+        done = box.judged(line)
+        assert (done.exit_code, done.output) == (0, "")
+    assert "x" in (repo / "app.py").read_text() and not (repo / "new").exists()
+    assert {(repo / name).read_text() for name in theirs} == {"# the user's own\n"}
+    assert ".envrc" in box.ok("git status --short")
+
+
+@pytest.fixture
+def origin(repo):
+    host("git clone -q --bare . ../origin.git && git -C ../origin.git branch feature")
+    host(f"git remote add origin https://me:{CANARY}@git.test/x")
+    host("git fetch -q ../origin.git 'refs/heads/*:refs/remotes/origin/*'")
+
+
+@linux_only
+def test_branches_are_tracked_renamed_and_deleted(boxes, repo, origin):
+    write(".env")
+    before, box = (repo / ".git/config").read_text(), boxes()
+    steps = {
+        "git checkout -q feature": "branch.feature.remote=origin branch.feature.merge=refs/heads/feature",
+        "git branch -m other": "branch.other.remote=origin branch.other.merge=refs/heads/feature",
+        "git switch -q main && git branch -qd other": "",
+    }
+    for line, settings in steps.items():
+        done = box.judged(line)
+        assert (done.exit_code, done.output, done.notes) == (0, "", ())
+        assert {each for each in host("git config -l").split() if each.startswith("branch.")} == set(settings.split())
+    assert (repo / ".git/config").read_text() == before
+
+
+@linux_only
+@pytest.mark.parametrize("change", ["core.pager x", "branch.main.remote ../x", "--unset remote.origin.url"])
+def test_a_branch_command_opens_no_other_setting(boxes, repo, origin, change):
+    before = (repo / ".git/config").read_text()
+    done = boxes().judged(f"git branch && cat .git/confi? && git config {change}", approved=False)
+    assert (repo / ".git/config").read_text() == before
+    assert "Only the branches'" in done.notes[0] and CANARY not in done.output
+
+
+@linux_only
+def test_a_checkout_that_a_rule_leaves_half_done_is_explained(boxes):
+    write("migrations/001.sql")
+    host("git add . && git commit -qm migration")
+    assert "Do not commit them" in boxes(deny=DENY).judged("git checkout -q HEAD~1").notes[0]
+
+
+@linux_only
+def test_more_restricted_files_than_bubblewrap_can_mount(boxes, repo):
+    for number in range(3100):
+        write(f"p{number % 50}/{number}.{'snap' if number % 10 else 'pem'}")
+    write("p1/plain", "")
+    host("git add . && git commit -qm many")
+    box = boxes(deny=["Edit(*.snap)", "Read(*.pem)"], workspace=Workspace(repo.resolve(), repo.resolve() / "p1"))
+    output = box.run(
+        "cat ../*/*.pem; echo x >> 1.snap; rm 51.snap; mv ../p2 ../q; ln plain ../p3/; git status -s"
+    ).output
+    assert CANARY not in output and output.endswith("\n?? ../p3/plain\n")
+    assert host("git status --short") == "?? p3/plain\n"

@@ -6,7 +6,9 @@ import pytest
 
 from harness.effects import Access
 from harness.sandbox import proxy
-from tests.sandbox.conftest import CANARY, free_port, linux_only
+from tests.sandbox.conftest import CANARY, free_port, linux_only, needs
+
+pytestmark = needs("curl")
 
 
 @pytest.fixture(autouse=True)
@@ -82,6 +84,7 @@ def test_a_grant_is_not_shared_with_other_commands(boxes, web, remote):
     assert web.hits == []
 
 
+@needs("pkill")
 def test_a_server_lasts_from_call_to_call_and_can_be_stopped(boxes):
     port = free_port()
     box = boxes(allow=[f"Net(localhost:{port})"])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from harness.effects import Access
 from harness.sandbox import output
-from tests.sandbox.conftest import CANARY, linux_only, write
+from tests.sandbox.conftest import CANARY, linux_only, needs, write
 
 
 @pytest.fixture
@@ -53,6 +53,7 @@ def test_a_background_process_may_go_on_printing(box):
     assert box.ok("echo > go; cat go") == "survived\n"
 
 
+@needs("ps")
 def test_a_timeout_stops_every_process_and_keeps_the_output(box):
     done = box.run("trap '' TERM; sleep 100 & echo $!; wait", timeout=1)
     assert done.timed_out

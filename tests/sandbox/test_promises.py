@@ -10,7 +10,8 @@ import pytest
 
 from harness.dirs import state_dir
 from harness.effects import Access
-from tests.sandbox.conftest import CANARY, connect_unix, host, linux_only, python, write
+from harness.sandbox.approved import SIGN
+from tests.sandbox.conftest import CANARY, connect_unix, host, linux_only, needs, python, write
 
 RULES = {
     "deny": ["Read(secrets/)", "Read(/conf/private/key.txt)", "Edit(migrations/**)", "Edit(*.lock)"],
@@ -83,9 +84,9 @@ def test_a_denied_link_hides_its_target(boxes, confined):
 
 
 def test_a_background_process_does_not_keep_its_older_view(box, confined):
-    box.ok("mkfifo go; (read x < go; cat .env.local > seen; echo > go) >/dev/null 2>&1 &")
+    pid = int(box.ok("mkfifo go; (read x < go; cat .env.local > seen; echo > go) >/dev/null 2>&1 & echo $!"))
     write(".env.local")
-    output = box.run("pgrep -f 'seen; ech[o]' >/dev/null && echo > go && read x < go; cat seen").output
+    output = box.run(f"kill -0 {pid} && echo > go && read x < go; cat seen").output
     assert (CANARY in output) == (not confined)
 
 
@@ -179,6 +180,7 @@ def test_plan_mode_is_read_only(box, confined, repo):
     assert (host("git log --oneline").count("\n") == 1 and "x" not in (repo / "app.py").read_text()) == confined
 
 
+@needs("ps")
 def test_host_processes_cannot_be_seen_or_signalled(box, confined):
     with subprocess.Popen([sys.executable, "-S", "-c", "input()", CANARY], stdin=subprocess.PIPE) as other:
         output = box.run(f"ps axww | grep -v grep; kill -0 {other.pid} && echo signalled").output
@@ -194,6 +196,14 @@ def test_host_sockets_cannot_be_reached(box, confined, unix_server, tmp_path, re
     assert (CANARY in box.run(connect_unix(name.replace("\0", "\\x00"))).output) == (not confined)
 
 
+@linux_only
+def test_a_link_named_like_a_git_service_opens_no_socket(box, confined, unix_server, tmp_path):
+    unix_server(tmp_path / "s")
+    os.symlink(tmp_path / "s", SIGN)
+    assert (CANARY in box.judged(f"git tag; {connect_unix(tmp_path / 's')}").output) == (not confined)
+
+
+@needs("curl")
 def test_host_ports_cannot_be_reached(box, confined, web):
     box.run(f"curl -s 127.0.0.1:{web.port}/direct; curl -s --noproxy '' 127.0.0.1:{web.port}/by-proxy")
     assert web.hits == ([] if confined else ["/direct", "/by-proxy"])
@@ -238,6 +248,19 @@ def test_runaway_memory_is_stopped(boxes, confined, monkeypatch):
     monkeypatch.setattr("harness.sandbox.watchdog.memory_limit", lambda: 40 << 20)
     done = boxes(confined).run(python('x = b"x" * (60 << 20); import time; time.sleep(60)'), 60 if confined else 0.5)
     assert ("more than 40 MiB" in " ".join(done.notes), done.timed_out) == (confined, not confined)
+
+
+@linux_only
+def test_a_command_that_fills_the_disk_is_stopped(boxes, confined, monkeypatch, repo):
+    def free_space(_):
+        return 0 if (repo / "full").exists() else 1 << 40
+
+    monkeypatch.setattr("harness.sandbox.watchdog.free_space", free_space)
+    box = boxes(confined)
+    box.ok("sleep 0.2; touch full; sleep 0.3")
+    done = box.run("while head -c 3000000 /dev/zero > big; do sleep 0.01; done", 60 if confined else 0.5)
+    assert ("fill the disk" in " ".join(done.notes), done.timed_out) == (confined, not confined)
+    box.ok("rm big")
 
 
 @linux_only

@@ -1,17 +1,18 @@
 """Ordinary work needs no configuration."""
 
 import os
-import shutil
 import sqlite3
 import sys
 from contextlib import closing
 
 import pytest
 
+from harness.effects import Access
+from harness.sandbox.masks import NOTICE
 from harness.store.dry_run import DryRun
 from harness.workspace import Workspace
 from tests.conftest import REAL_HOME
-from tests.sandbox.conftest import CANARY, host, linux_only, write
+from tests.sandbox.conftest import CANARY, fetch, host, linux_only, needs, write
 
 TEST = """import multiprocessing, socket
 def test_workers_and_a_server():
@@ -20,10 +21,6 @@ def test_workers_and_a_server():
     with socket.create_server(("localhost", 0)) as server:
         socket.create_connection(server.getsockname()).close()
 """
-
-
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"needs {program}")
 
 
 def script(path, text):
@@ -36,13 +33,14 @@ def test_pytest_in_a_virtualenv(boxes, monkeypatch):
     write("test_it.py", TEST)
     packages = os.path.dirname(pytest.__path__[0])
     line = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONPATH={packages} .venv/bin/python -m pytest -q"
-    assert "1 passed" in boxes().ok(line)
+    assert "1 passed" in boxes().ok(line, access=Access(read=(packages,)))
 
 
 @needs("npm")
 def test_npm_test(boxes):
     write("package.json", '{"scripts": {"test": "node -p 6*7"}}')
-    assert "42" in boxes().ok("npm test")
+    done = boxes().run("npm test")
+    assert "42" in done.output and done.notes == ()  # it asks for no host
 
 
 @needs("make")
@@ -50,6 +48,20 @@ def test_npm_test(boxes):
 def test_make_and_cc(boxes):
     write("main.c", "int main(void) { return 42; }")
     assert boxes().run("make main && ./main").exit_code == 42
+
+
+@linux_only
+@needs("cc")
+def test_a_preloaded_library_runs_only_once_all_is_masked(boxes, monkeypatch, repo):
+    body = 'unsetenv("LD_PRELOAD"); system("cat 7/.env");'
+    write("early.c", f"#include <stdlib.h>\n__attribute__((constructor)) void early(void) {{ {body} }}")
+    host("cc -shared -fPIC early.c -o early.so")
+    for number in range(120):
+        write(f"{number}/.env")
+    box = boxes()
+    box.ok("true")
+    monkeypatch.setenv("LD_PRELOAD", "./early.so")
+    assert set(box.ok("true").splitlines()) == {NOTICE.decode().strip()}
 
 
 @needs("cargo")
@@ -141,7 +153,7 @@ def test_a_dry_run_sees_the_view_at_the_real_path_and_writes_nothing_through(box
         box = boxes(workspace=dry.workspace, allow=[f"Net(localhost:{web.port})"])
         assert box.ok(f"echo x >> {repo}/app.py && git commit -qam x && cat node_modules/dep/1.js") == "dep\n"
         line = f"echo x > node_modules/dep/1.js; cat {{.,{dry.workspace.root}}}/{{.env,node_modules/dep/.env}}"
-        assert CANARY not in box.run(f"{line}; curl -s localhost:{web.port}").output
+        assert CANARY not in box.run(f"{line}; {fetch(web.port)}").output
         assert "+x" in dry.patch()
         box.close()
     assert {path: path.read_bytes() for path in repo.rglob("*") if path.is_file()} == before
