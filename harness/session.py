@@ -18,6 +18,7 @@ from harness.errors import HarnessError, ToolError, UsageError
 from harness.events import Approver, Emit, End, Event, Json, Notice, Start, Status, Text
 from harness.gate import Gate
 from harness.model.connect import connect
+from harness.policy.decide import Policy
 from harness.redact.patch import without_secrets
 from harness.store.sessions import Journal, Sessions
 from harness.tools.base import Tool
@@ -109,7 +110,7 @@ class Session:
             if dry_run:
                 from harness.store import dry_run as views
 
-                self._dry_run = stack.enter_context(views.DryRun(workspace))
+                self._dry_run = stack.enter_context(views.DryRun(workspace, Policy(workspace, config)))
                 workspace = self._dry_run.workspace
             self.gate, self._audit = stack.enter_context(_open_gate(workspace, config, emit, approver, attended, tools))
             self._start_conversation(earlier)

@@ -141,3 +141,13 @@ def test_clearing_the_conversation_forgets_its_approvals(repo, model):
             session.run("build the docs")
     assert len(asked) == 2
     assert [message["role"] for message in model.requests[-1]["messages"]].count("user") == 1
+
+
+def test_a_dry_run_blanks_secrets_that_lie_in_a_borrowed_directory(run, repo):
+    (repo / ".gitignore").write_text("node_modules/\n")
+    (repo / "node_modules/app").mkdir(parents=True)
+    (repo / "node_modules/app/.env").write_text("API_KEY=sk-dep-1a2b3c4d\n")
+    (repo / "out.log").write_text("used sk-dep-1a2b3c4d\n")
+    ran = run(call("read", path="out.log"), flags=["--dry-run"])
+    assert "used [redacted:API_KEY]" in ran.everything
+    assert "sk-dep-1a2b3c4d" not in ran.everything
