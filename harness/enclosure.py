@@ -17,7 +17,7 @@ from harness.effects import Access, Decision, Effect
 from harness.errors import HarnessError
 from harness.policy.decide import Policy
 from harness.redact import Redactor
-from harness.redact.sources import SecretSources, committed_versions
+from harness.redact.sources import SecretSources, unlisted_files
 from harness.sandbox.runner import Completed, Sandbox
 from harness.tree import Tree
 from harness.workspace import Workspace
@@ -81,7 +81,7 @@ class Enclosure:
         self.settle()
         self._secrets.learn_files(self.sandbox.denied_files())
         self._history_search.join()
-        found = committed_versions(self.workspace, self.policy) if self._history is None else self._history
+        found = unlisted_files(self.workspace, self.policy) if self._history is None else self._history
         self._secrets.learn_versions(found)
         self._history = []
 
@@ -96,7 +96,7 @@ class Enclosure:
     def _search_history(self) -> None:
         """Mostly waits for git, so it runs beside the rest of start-up. `learn_secrets` repeats it after a fault."""
         with suppress(HarnessError, OSError):
-            self._history = committed_versions(self.workspace, self.policy)
+            self._history = unlisted_files(self.workspace, self.policy)
 
     def reload(self, config: Config) -> None:
         self.settle()

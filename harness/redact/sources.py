@@ -110,6 +110,3 @@ def _outside_credentials(workspace: Workspace, policy: Policy) -> Iterator[str]:
                 yield from filter(_CREDENTIAL_FILE.search, glob.iglob(f"{glob.escape(path)}/*", include_hidden=True))
             elif path and path != "/etc/shadow":  # hashes, which no program prints
                 yield path
-
-
-committed_versions = unlisted_files

@@ -26,7 +26,8 @@ _SCHEMA = (
     CREATE TABLE blobs (digest TEXT PRIMARY KEY, data BLOB);
     CREATE TABLE tasks (
         id INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT, prompt TEXT, time REAL, undone REAL,
-        reverses INTEGER REFERENCES tasks ON DELETE CASCADE, running_since INTEGER, running_until INTEGER);
+        reverses INTEGER REFERENCES tasks ON DELETE CASCADE, running_since INTEGER, running_until INTEGER,
+        running_only TEXT);
     CREATE TABLE changes (
         id INTEGER PRIMARY KEY AUTOINCREMENT, task INTEGER REFERENCES tasks ON DELETE CASCADE, path BLOB,
         old_mode INTEGER, old_digest TEXT, new_mode INTEGER, new_digest TEXT, bytes INTEGER);
@@ -34,7 +35,6 @@ _SCHEMA = (
     CREATE TABLE garbage (bytes INTEGER);
     INSERT INTO garbage VALUES (0)
     """,
-    "ALTER TABLE tasks ADD COLUMN running_only TEXT",
 )
 
 
