@@ -44,20 +44,21 @@ _NEVER_SECRET = re.compile(
     re.IGNORECASE,
 )
 _EVERYDAY = re.compile(
-    r"""[A-Za-z][a-z]{,12} | [A-Z]{1,12} | \W+                             # a word
-    | \d{1,9}(?:\ ?[a-z]{1,7}|/[a-z]+)?                                      # 15min, 100/hour
-    | \d{4}-\d\d-\d\d(?:[T\ ][\d:.+Z]+)? | \d+(?:\.\d+){3}[:/]\d+         # a date, an address
-    | [\d/,\ -]*+\*[\d*/,\ -]*+                                              # a schedule
-    | --?[a-z][\w=\ -]* | [a-z][a-z.-]*:\d{2,5}                              # an option, host:port
-    | [\w.+-]+@[a-z-]+(?:\.[a-z]{2,})+                                       # an email address
-    | (?:file:[./]*)?[a-z_][a-z_-]*(?:[./][a-z_][a-z_-]*\d?)+/?              # a file, a module, a domain
+    r"""[A-Za-z][a-z]{,12} | [A-Z]{1,12} | \W+                              # a word
+    | \d{1,9}(?:\ ?[a-z]{1,7}|/[a-z]+)?                                     # 15min, 100/hour
+    | \d{4}-\d\d-\d\d(?:[T\ ][\d:.+Z]+)? | \d+(?:\.\d+){3}[:/]\d+           # a date, an address
+    | [\d/,\ -]*+\*[\d*/,\ -]*+                                             # a schedule
+    | --?[a-z][\w=\ -]* | [a-z][a-z.-]*:\d{2,5}                             # an option, host:port
+    | [\w.+-]+@[a-z-]+(?:\.[a-z]{2,})+                                      # an email address
+    | (?:file:[./]*)?[a-z_][a-z_-]*(?:[./][a-z_][a-z_-]*\d?)+/?             # a file, a module, a domain
     """,
     re.VERBOSE,
 )
 _URL = re.compile(r"[a-zA-Z][\w+.:-]{,30}://\S*")
 _PATH = re.compile(r"[.~]{0,2}/[\w./@ :~-]*|[\w./-]+\.(?:json|pem|key|p8|p12|txt|ya?ml)")
 _LOGIN = re.compile(
-    r"(?:://|^(?!mailto))([^/\s:@]*+):(?!//|\d+/)([^\s,]{1,256})@[\w\[/]|://(?=[\w-]*[\dA-Z])([\w-]{12,})@"
+    r"(?:://|^(?!mailto|[^:]*@))([^/\s:]*+):(?!//|\d+/)([^\s,]{1,256})@[\w\[/]"  # user:password@
+    r"|://(?=[\w-]*[\dA-Z])([\w-]{12,})@"  # token@
 )
 _INNER_PAIR = re.compile(r"""(?<![\w.-])([\w.-]++)(?:[ \t]*=|["'][ ]?:|:[ ])[ \t]*["']?([^\s"'&;,}]+)""")
 ISSUED_TOKEN = re.compile(
@@ -79,12 +80,9 @@ def is_secret_variable(name: str, value: str) -> bool:
 def hint_of(name: str) -> Hint:
     key = _snake_case(name)
     if _SETTING_NAME.search(key):
-        # PASSWORD_DB holds a password, and PASSWORD_FILE does not.
-        return (
-            Hint.NONE
-            if _SECRET_NAME.search(key) and not key.endswith(("name", "header", "type", "provider"))
-            else Hint.SETTING
-        )
+        # PASSWORD_DB may hold a password, and TOKEN_HEADER does not.
+        may_hold_one = _SECRET_NAME.search(key) and not key.endswith(("name", "header", "type", "provider"))
+        return Hint.NONE if may_hold_one else Hint.SETTING
     if _SECRET_NAME.search(key) or key == "pwd":
         return Hint.SECRET
     return Hint.VAGUE if _VAGUE_NAME.search(key) else Hint.NONE
@@ -121,9 +119,7 @@ def looks_like_password(word: str) -> bool:
 
 def is_base64(value: str) -> bool:
     """That may start with a slash without being a path."""
-    return bool(re.fullmatch(r"(?=.*[A-Z])(?=.*[a-z])[A-Za-z0-9+/]{20,}={,2}", value)) and not re.match(
-        r"(?:/[a-z]{3,}){2}|/Users/", value
-    )
+    return bool(re.fullmatch(r"(?!(?:/[a-z]{3,}){2}|/Users/)(?=.*[A-Z])(?=.*[a-z])[A-Za-z0-9+/]{20,}={,2}", value))
 
 
 def _may_be_secret(value: str) -> bool:

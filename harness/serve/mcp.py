@@ -16,7 +16,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from harness import __version__
 from harness.config.schema import Config
-from harness.events import Answer, Approver, Emit, End, Json, Question
+from harness.events import Answer, Approver, Emit, Json, Question
 from harness.gate import Gate
 from harness.serve.approver import ask_timeout
 from harness.serve.worker import Job, Worker
@@ -50,8 +50,7 @@ def serve_mcp(workspace: Workspace, config: Config, approver: Approver | None, e
     with open_tools(workspace, six_only, emit=emit, approver=approver) as gate:
         worker = Worker()
         worker.serve(_Tools(gate, worker, approver).speak)
-        did = gate.record
-        gate.emit(End("done", "", tuple(did.changed), tuple(did.ran), tuple(did.failed), tuple(did.refused)))
+        gate.emit(gate.ending("done"))
 
 
 class _Tools:

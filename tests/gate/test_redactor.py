@@ -43,6 +43,7 @@ def learned(path, text, encoding="utf-8"):
         (".npmrc", "//example.com/:_authToken=npm-abc-def\n", "npm-abc-def"),
         (".pgpass", "db:5432:shop:app:wombat-77\n", "wombat-77"),
         ("secrets/settings.xml", "<server><password>m4ven-pw</password></server>", "m4ven-pw"),
+        (".env", "MAIL=smtp://me@example.com:wombat77@smtp.example.com\n", "wombat77"),
         (".env", "PIN=4821\n", "4821"),
         (".env", "DBPASS=hunter2\rOTHER=1\r", "hunter2"),
         (".env", "PASSWORD_DB=wombat-77\n", "wombat-77"),

@@ -49,7 +49,8 @@ def test_the_six_tools_pass_the_gate_and_are_logged_and_undone(repo, cli):
 
     asyncio.run(session())
     assert not (repo / "new.txt").exists()
-    assert "MCP" in cli("log").stdout
+    listing = cli("log").stdout
+    assert "MCP" in listing and "unfinished" not in listing
     assert "héllo" in (repo / "app.py").read_text()
     cli("undo", "--yes")
     assert (repo / "app.py").read_text() == "print('hi')\n"
