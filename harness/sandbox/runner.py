@@ -124,6 +124,14 @@ class Sandbox:
             launch = confinement.server_command(argv, access)
             return launch.argv, launch.env
 
+    def review(self) -> Sequence[str]:
+        """Set aside now what a server may not have made. Returns the notes on that."""
+        with self._lock:
+            if not self._confinement:
+                return ()
+            self._confinement.oversight.review()
+            return self._confinement.oversight.take_notes()
+
     def close(self) -> tuple[str, ...]:
         """Ends every process that commands left. Returns notes on what those did at the last."""
         with self._lock:

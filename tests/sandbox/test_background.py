@@ -60,7 +60,7 @@ def test_what_the_process_makes_between_rests_is_set_aside(box, repo, line):
     let_it_rest(box)
     in_the_background(line)
     let_it_rest(box)
-    assert "Set aside" in " ".join(box.run("true").notes)
+    assert "Set aside" in " ".join(box.sandbox.review())
     assert not (repo / "b.lock").exists() and not (repo / "migrations/001.sql").exists()
 
 
