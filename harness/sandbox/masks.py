@@ -77,14 +77,15 @@ class Masks:
 
     def as_in_the_index(self, locked: Iterable[str], hidden: set[str]) -> Iterator[Mount]:
         """Stand-ins for the files in `locked` that the user has changed, which a stash would try to reset."""
-        for repository, paths in self._by_repository(locked).items():
-            for inside in self._tracked(repository, paths).values() if repository else ():
-                for path, entry in inside.items():
-                    if repository and not nearest(path, hidden) and _is_changed(path, entry):
-                        asked = ("-C", repository.top, "cat-file", "blob", entry.blob)
-                        Path(place := self._new_place()).write_bytes(git(self._workspace.real_root, *asked).stdout)
-                        _stamp(place, entry)
-                        yield Mount(Kind.COPY, path, place)
+        groups = self._by_repository(locked)
+        for repository in filter(None, groups):
+            tracked = self._tracked(repository, groups[repository])
+            for path, entry in (each for inside in tracked.values() for each in inside.items()):
+                if not nearest(path, hidden) and _is_changed(path, entry):
+                    asked = ("-C", repository.top, "cat-file", "blob", entry.blob)
+                    Path(place := self._new_place()).write_bytes(git(self._workspace.real_root, *asked).stdout)
+                    _stamp(place, entry)
+                    yield Mount(Kind.COPY, path, place)
 
     def _ignored_everywhere(self, paths: list[str]) -> list[Mount]:
         """For `git init && git add -A`, where there is no repository yet."""
@@ -201,7 +202,12 @@ def _is_changed(path: str, entry: _Tracked) -> bool:
     if not (stat.S_ISREG(entry.mode) and os.path.isfile(path) and os.path.realpath(path) == path):
         return False
     real = os.stat(path)
-    return (real.st_size, real.st_mtime_ns) != (entry.size, entry.mtime_ns)
+    if real.st_size != entry.size or real.st_mtime_ns == entry.mtime_ns:
+        return real.st_size != entry.size
+    # In a copied repository every file has a new time, and git itself will find them unchanged.
+    from hashlib import sha1
+
+    return sha1(b"blob %d\0" % real.st_size + os.fsencode(read_regular(path))).hexdigest() != entry.blob
 
 
 def _pattern(path: str) -> str:

@@ -116,9 +116,10 @@ def test_a_submodule_is_protected_and_its_masks_go_unnoticed(boxes, repo):
 @linux_only
 @pytest.mark.parametrize("denied", [[], [".env"]], ids=["no mask", "mask"])
 def test_stash_and_clean_leave_the_users_protected_files_in_place(boxes, repo, denied):
-    for name in ("agent.toml", "migrations/001.sql"):
-        write(name, "# committed\n")
-    host("git add . && git commit -qm protected")
+    write("agent.toml", "# committed\n")
+    os.utime(write("migrations/001.sql", "# the same size.\n"), (1e9, 1e9))
+    write("migrations/000.sql", "# only touched\n")
+    host("git add . && git commit -qm protected && touch -t 202001010000 migrations/000.sql")
     theirs = ["agent.toml", "migrations/001.sql", "migrations/002.sql", ".envrc", ".vscode/settings.json", *denied]
     for name in theirs:
         write(name, "# the user's own\n")
