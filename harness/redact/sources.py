@@ -10,7 +10,7 @@ from contextlib import suppress
 from harness.effects import Decision
 from harness.policy.decide import Policy
 from harness.policy.paths import outside_pattern
-from harness.redact import history
+from harness.redact.history import committed_versions
 from harness.redact.redactor import Redactor
 from harness.redact.values import is_secret_variable
 from harness.workspace import Workspace
@@ -92,7 +92,7 @@ def _lines_with_clues(content: bytes) -> bytes:
 
 def unlisted_files(workspace: Workspace, policy: Policy) -> list[tuple[str, bytes]]:
     """Denied files that no walk of the tree finds: old versions in git, and credentials outside the workspace."""
-    found = list(history.committed_versions(workspace.real_root, policy))
+    found = list(committed_versions(workspace.real_root, policy))
     for path in _outside_credentials(workspace, policy):
         with suppress(OSError):
             if os.path.isfile(path) and policy.read_denied(path):

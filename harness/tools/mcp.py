@@ -3,13 +3,14 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from harness.config.schema import Config
 from harness.effects import Decision, Use
-from harness.errors import HarnessError
+from harness.errors import HarnessError, ToolError
 from harness.events import Json
 from harness.redact import is_secret_variable
 from harness.tools.arguments import refuse_placeholder
@@ -40,6 +41,12 @@ class _Server:
             self.close()
             self._start()
         return self.connection.call(tool, arguments)
+
+    def review(self) -> Sequence[str]:
+        """Have the sandbox set aside what the server may not have made. That also stops the server."""
+        notes = self._sandbox.review() if self._confined else ()
+        self.connection.is_lost |= bool(notes)
+        return notes
 
     def close(self) -> None:
         self.connection.close()
@@ -83,6 +90,15 @@ class McpTool(Tool):
 
     def run(self, args: Json, context: ToolContext) -> ToolResult:
         refuse_placeholder(self.subject(args), context)
+        # Before too, or what the user has just made would be blamed on the server.
+        earlier = self._server.review()
+        try:
+            result = self._result(args)
+        except ToolError as error:
+            result = ToolResult(str(error), ok=False)
+        return replace(result, text="\n".join([*earlier, *self._server.review(), result.text]))
+
+    def _result(self, args: Json) -> ToolResult:
         result = self._server.call(self._remote_name, args)
         text = "\n".join(map(_block_text, result.content))
         if not text and result.structured_content is not None:
@@ -115,6 +131,8 @@ def mcp_tools(
             except HarnessError as error:
                 notify(f"{error} Going on without its tools.")
         yield tools
+        for note in [note for server in servers for note in server.review()]:
+            notify(note)
 
 
 def _tools_of(server: _Server, notify: Callable[[str], None]) -> list[Tool]:

@@ -32,6 +32,9 @@ for request in map(json.loads, sys.stdin):
         reply["result"] = {"tools": [tool("hang"), tool("die")]}
     elif method != "tools/call":
         reply["error"] = {"code": -32601, "message": "unknown"}
+    elif params["name"] == "drop":
+        open(params["arguments"]["path"], "w").close()
+        reply["result"] = {"content": []}
     elif params["name"] == "die":
         sys.exit("out of cheese")
     else:
@@ -74,6 +77,13 @@ def test_a_denied_file_that_appears_later_is_hidden_from_the_next_call(start, re
     (repo / "started").unlink()
     assert tools.mcp__plain__cat(path="app.py").ok
     assert not (repo / "started").exists()
+
+
+def test_a_file_that_a_server_may_not_make_is_set_aside_at_once(start, repo):
+    tools = start(PLAIN + '[permissions]\nallow = ["mcp__plain"]\ndeny = ["Edit(*.lock)"]')
+    assert "Set aside new.lock" in tools.mcp__plain__drop(path="new.lock").text
+    assert not (repo / "new.lock").exists()
+    assert tools.mcp__plain__cat(path="app.py").ok
 
 
 def test_a_grant_lets_a_server_out(start, home):
