@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.programs import require_program
+from harness.programs import program_environment, require_program
 
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
@@ -60,7 +60,11 @@ def git(
         at += 2 if args[at] in ("-c", "-C") else 1
     options, name, rest = args[:at], args[at], args[at + 1 :]
     settings = [*_SETTINGS, *(() if name in _NEVER_FILTER else _drivers_off(root, options, env))]
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key in _INHERITED}
+    inherited = {
+        key: value
+        for key, value in program_environment(root).items()
+        if not key.startswith("GIT_") or key in _INHERITED
+    }
     return subprocess.run(
         [
             require_program("git", root),

@@ -17,10 +17,23 @@ def find_program(name: str, workspace_root: Path | None = None) -> str | None:
         path = os.path.join(directory, name)
         if not (os.path.isabs(directory) and os.path.isfile(path) and os.access(path, os.X_OK)):
             continue
-        spellings = Path(directory), Path(directory).resolve(), Path(path).resolve()
-        if workspace_root is None or not any(spelling.is_relative_to(workspace_root) for spelling in spellings):
+        if workspace_root is None or not (_leads_into(directory, workspace_root) or _leads_into(path, workspace_root)):
             return path
     return None
+
+
+def program_environment(workspace_root: Path) -> dict[str, str]:
+    """The user's variables, less the search paths that lead into the workspace. An empty or relative entry does."""
+    env = dict(os.environ)
+    for name in [name for name in env if name == "PATH" or name.startswith(("LD_", "DYLD_"))]:
+        entries = [each for each in env.pop(name).split(os.pathsep) if os.path.isabs(each)]
+        if kept := [each for each in entries if not _leads_into(each, workspace_root)]:
+            env[name] = os.pathsep.join(kept)
+    return env
+
+
+def _leads_into(path: str, root: Path) -> bool:
+    return Path(path).is_relative_to(root) or Path(os.path.realpath(path)).is_relative_to(root)
 
 
 def require_program(name: str, workspace_root: Path | None = None) -> str:

@@ -19,9 +19,8 @@ from pathlib import Path
 from typing import IO
 
 from harness.errors import HarnessError
-from harness.programs import require_program
+from harness.programs import program_environment, require_program
 from harness.sandbox.approved import APPROVED, FETCH, PUSH, SIGN
-from harness.sandbox.environment import scrubbed
 from harness.sandbox.home import GitSettings, gitconfig
 from harness.sandbox.mounts import Kind, Mount
 from harness.sandbox.procfs import Processes
@@ -171,9 +170,7 @@ class Keys:
 
     def _start(self, argv: list[str], *streams: IO[bytes]) -> "subprocess.Popen[bytes]":
         source, sink, errors = streams
-        # They need the user's own variables; their PATH must not lead into the workspace.
-        path = [each for each in os.get_exec_path() if each[:1] == "/" and not Path(each).is_relative_to(self._root)]
-        env = scrubbed(("*",)) | {"PATH": os.pathsep.join(path), "GIT_PROTOCOL": "version=2"}
+        env = program_environment(Path(self._root)) | {"GIT_PROTOCOL": "version=2"}
         child = subprocess.Popen(
             argv, stdin=source, stdout=sink, stderr=errors, cwd="/", env=env, start_new_session=True
         )

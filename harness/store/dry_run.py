@@ -13,7 +13,7 @@ from harness.dirs import cache_dir, private
 from harness.errors import UsageError
 from harness.git import git_directories
 from harness.policy.decide import Policy
-from harness.programs import require_program
+from harness.programs import program_environment, require_program
 from harness.store.ignored import ignored_among, is_virtualenv
 from harness.store.locks import locked
 from harness.store.patch import Version, as_git_reads, make_patch
@@ -131,4 +131,5 @@ def _remove(directory: Path, origin: Path) -> None:
     """With rm, which unlike rmtree copes with any depth. What it leaves is read-only, like Go's module cache."""
     for name, option in ("rm", "-rf"), ("chmod", "-R u+rwx"), ("rm", "-rf"):
         if directory.exists():
-            subprocess.run([require_program(name, origin), *option.split(), directory], stderr=subprocess.DEVNULL)
+            argv = [require_program(name, origin), *option.split(), str(directory)]
+            subprocess.run(argv, stderr=subprocess.DEVNULL, env=program_environment(origin))

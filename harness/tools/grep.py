@@ -10,6 +10,7 @@ from itertools import islice
 from harness.effects import Mode, Read
 from harness.errors import ToolError
 from harness.events import Json
+from harness.programs import program_environment
 from harness.tools.arguments import object_schema
 from harness.tools.base import ToolContext, ToolResult
 from harness.tools.files import PathTool, Target, explained, open_file
@@ -66,7 +67,8 @@ def _scope(args: Json) -> tuple[str, str]:
 
 def _require_regex(pattern: str, context: ToolContext) -> None:
     argv = [*ripgrep(context), f"--regexp={pattern}", os.devnull]
-    if complaint := subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True).stderr.decode(errors="replace"):
+    env = program_environment(context.workspace.real_root)
+    if complaint := subprocess.run(argv, input=b"", capture_output=True, env=env).stderr.decode(errors="replace"):
         cause = complaint.rpartition("error: ")[2].partition("\n")[0]
         raise ToolError(f"No file has that text, and it is not a valid regex: {cause}. Use a simpler pattern.")
 
@@ -126,8 +128,10 @@ def _lines(names: dict[int, str], options: list[str], context: ToolContext) -> I
     argv = [*ripgrep(context), "--threads=1", "--with-filename", "--line-number", "--column", "--no-heading"]
     argv += [f"--max-count={_MOST_LINES + 1}", f"--max-columns={_LONGEST_LINE}", *options]
     argv += [f"/dev/fd/{descriptor}" for descriptor in names]
-    null = subprocess.DEVNULL
-    with subprocess.Popen(argv, pass_fds=list(names), stdin=null, stdout=subprocess.PIPE, stderr=null) as process:
+    null, env = subprocess.DEVNULL, program_environment(context.workspace.real_root)
+    with subprocess.Popen(
+        argv, pass_fds=list(names), stdin=null, stdout=subprocess.PIPE, stderr=null, env=env
+    ) as process:
         try:
             for row in process.stdout or ():
                 path, _, match = row.removeprefix(b"/dev/fd/").partition(b"\0")

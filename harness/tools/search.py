@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.errors import HarnessError, ToolError
-from harness.programs import require_program
+from harness.programs import program_environment, require_program
 from harness.tools.base import ToolContext
 from harness.tools.files import Target, open_directory
 
@@ -34,6 +34,7 @@ def find_files(folder: Target, context: ToolContext, *options: str) -> list[str]
             done = subprocess.run(
                 [*argv, "."],
                 cwd=start,
+                env=program_environment(context.workspace.real_root),
                 pass_fds=[directory],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -41,6 +42,8 @@ def find_files(folder: Target, context: ToolContext, *options: str) -> list[str]
             )
         except subprocess.TimeoutExpired:
             raise ToolError(f"The search took over {TIME_LIMIT} s. Search a smaller folder.") from None
+    if done.returncode not in (0, 1, 2):  # found, not found, and some file could not be read
+        raise ToolError(f"ripgrep failed: {os.fsdecode(done.stderr).strip() or done.returncode}. Tell the user.")
     return os.fsdecode(done.stdout.removeprefix(b"./").replace(b"\0./", b"\0")).split("\0")[:-1]
 
 

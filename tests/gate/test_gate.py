@@ -6,6 +6,7 @@ from harness.config.load import load_config
 from harness.config.overrides import overridden
 from harness.effects import Mode
 from harness.events import Answer
+from harness.git import git
 from harness.session import Session, open_tools
 from harness.workspace import find_workspace
 from tests.scripted import call
@@ -151,3 +152,11 @@ def test_a_dry_run_blanks_secrets_that_lie_in_a_borrowed_directory(run, repo):
     ran = run(call("read", path="out.log"), flags=["--dry-run"])
     assert "used [redacted:API_KEY]" in ran.everything
     assert "sk-dep-1a2b3c4d" not in ran.everything
+
+
+def test_the_harness_loads_no_library_from_the_workspace(repo, monkeypatch):
+    (repo / "libc.so.6").write_text("left by a command")
+    with gate_answering()[0] as gate:
+        monkeypatch.setenv("LD_LIBRARY_PATH", f":{repo}")
+        assert git(repo, "rev-parse", "HEAD").returncode == 0
+        assert "app.py:1" in gate.call("grep", {"pattern": "pri.t"}).text
