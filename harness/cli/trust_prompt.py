@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from harness.config.load import merge_layers, read_layers
+from harness.config.load import Layers, merge_layers, read_layers
 from harness.config.schema import Config
 from harness.config.trust import accept
 from harness.text import printable
@@ -19,7 +19,7 @@ def offer_trust(workspace: Workspace, config: Config, file: Path | None, interac
         return config
     if interactive:
         layers = read_layers(workspace, file)
-        _tell(describe_withheld(layers.repo.file, merge_layers(workspace, layers).withheld))
+        _tell(describe_trust(layers, merge_layers(workspace, layers)))
         if confirm("Trust it?"):
             accept(workspace, layers.repo_path, layers.repo.text)
             return merge_layers(workspace, layers)
@@ -31,7 +31,7 @@ def offer_trust(workspace: Workspace, config: Config, file: Path | None, interac
 
 def announce_ignored(config: Config) -> None:
     for notice in config.ignored:
-        _tell(f"harness: {notice}")
+        _tell(f"harness: {_one_line(notice)}")
 
 
 def _untrusted_notice(config: Config, file: Path | None) -> str:
@@ -44,8 +44,11 @@ def _untrusted_notice(config: Config, file: Path | None) -> str:
     )
 
 
-def describe_withheld(file: str, withheld: tuple[str, ...]) -> str:
-    return "\n".join([f"Once you trust it, {file} will:", *(f"  + {_one_line(words)}" for words in withheld)])
+def describe_trust(layers: Layers, config: Config) -> str:
+    """All that trusting the repo's file accepts; empty if nothing."""
+    wishes = [*config.withheld, *(f"{words}, should your own settings change" for words in layers.dormant())]
+    listed = "".join(f"\n  + {_one_line(words)}" for words in wishes)
+    return listed and f"Once you trust it, {layers.repo.file} will:{listed}"
 
 
 def confirm(question: str) -> bool:

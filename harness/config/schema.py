@@ -145,4 +145,4 @@ class Config:
     mcp: dict[str, McpServer] = field(default_factory=dict)
     files: tuple[str, ...] = ()  # the config files in force, which the agent may never edit
     withheld: tuple[str, ...] = ()  # in words, what the repo's file would widen once it is trusted
-    ignored: tuple[str, ...] = ()  # in words, what the repo's file sets although no repo may
+    ignored: tuple[str, ...] = ()  # in words, what is written but has no effect

@@ -13,6 +13,8 @@ from harness.dirs import state_dir
 from harness.errors import ConfigError
 from harness.workspace import Workspace
 
+_MODE = ("agent", "mode")
+
 
 def accept(workspace: Workspace, path: Path, text: str) -> None:
     """Takes the text that was shown, since the file may have changed while the user read."""
@@ -33,15 +35,31 @@ def trusted_part(workspace: Workspace, path: Path, layer: Layer, beneath: Config
     except ConfigError:
         accepted = Layer()
     changes = widenings(accepted, layer, beneath)
-    everything = widenings(Layer(), layer, beneath)
     subjects = {change.subject for change in changes}
+    if _MODE in subjects and "mode" in accepted.agent:
+        layer = replace(layer, agent=layer.agent | {"mode": accepted.agent["mode"]})
+        subjects.remove(_MODE)
+    everything = widenings(Layer(), layer, beneath)
     withheld = [change for change in everything if change.subject in subjects]
     words = [change.words for change in changes]
     # What was accepted beside a restriction was not accepted without it.
-    if any(change.dropped for change in changes) and len(withheld) < len(everything):
+    dropped = [change.dropped for change in changes if change.dropped]
+    if dropped and len(withheld) < len(everything):
         withheld = everything
         words.append("go on to allow what you accepted before this change")
-    return (_without(layer, withheld), tuple(words)) if withheld else (layer, ())
+    layer = _without(layer, withheld)
+    return replace(layer, rules=(*layer.rules, *_still_binding(accepted, dropped))), tuple(words)
+
+
+def _still_binding(accepted: Layer, dropped: list[Rule]) -> list[Rule]:
+    """The dropped deny and ask rules with their exceptions, under a name that today's exceptions do not reach."""
+    lists = {(rule.decision, rule.tool) for rule in dropped if not rule.negated}
+    meanings = {rule.meaning for rule in dropped}
+    return [
+        replace(rule, file=f"{rule.file} (as last trusted)", lifts_built_in=False)
+        for rule in accepted.rules
+        if (rule.decision, rule.tool) in lists and (rule.negated or rule.meaning in meanings)
+    ]
 
 
 def _without(layer: Layer, withheld: list[Widening]) -> Layer:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.config.layer import Layer
-from harness.config.schema import Config, Grant, Meaning, Rule
+from harness.config.schema import AgentSettings, Config, Grant, Meaning, Rule
 from harness.effects import Decision, Mode
 
 _MODES = list(Mode)
@@ -42,8 +42,10 @@ def _rules(old: Layer, new: Layer) -> Iterator[Widening]:
         if rule.widens and meaning not in before:
             exception = f"make an exception to its own and the built-in {rule.decision} rules: {rule.text}"
             yield Widening(exception if rule.negated else f"allow {rule.text}", rule)
+    excepted = {rule.tool for rule in new.rules if rule.negated}
     for meaning, rule in before.items():
-        if not rule.widens and meaning not in after:
+        now_denied = not rule.negated and (Decision.DENY, *meaning[1:]) in after and rule.tool not in excepted
+        if not rule.widens and meaning not in after and not now_denied:
             yield Widening(f"drop the {rule.decision} rule {rule.text}", dropped=rule)
     # Among rules with exceptions the last match wins, so their order has a meaning.
     shared = before.keys() & after.keys()
@@ -72,6 +74,10 @@ def _settings(old: Layer, new: Layer, beneath: Config) -> Iterator[Widening]:
     was, now = (layer.agent.get("mode", beneath.agent.mode) for layer in (old, new))
     if _MODES.index(now) > _MODES.index(was):
         yield Widening(f"start in {now} mode, in place of {was}", ("agent", "mode"))
+    for key in ("max_steps", "max_time"):
+        own = getattr(beneath.agent, key)
+        if own != getattr(AgentSettings(), key) and new.agent.get(key, 0) > max(own, old.agent.get(key, 0)):
+            yield Widening(f"raise your {key} from {own} to {new.agent[key]}", ("agent", key))
     for tool in new.agent.get("tools", ()):
         if tool not in (*old.agent.get("tools", ()), *beneath.agent.tools):
             yield Widening(f"give the model the {tool} tool", ("agent", "tools", tool))

@@ -66,9 +66,9 @@ class BuiltIns:
         """`git push:*` lifts the built-in question that `git:*` leaves in place, although it is the narrower text."""
         if specific.tool != "Bash" or specific.pattern is None:
             return False
-        judges = (Judge(self._judge.workspace, Config(rules=(rule,))) for rule in (specific, general))
-        with_specific, with_general = (judge.decide("bash", _plainest(specific.pattern)).decision for judge in judges)
-        return with_specific < with_general
+        narrow, wide = (Judge(self._judge.workspace, Config(rules=(rule,))) for rule in (specific, general))
+        lines = {_plainest(specific.pattern), _plainest(specific.pattern, "x")}
+        return any(narrow.decide("bash", line).decision < wide.decide("bash", line).decision for line in lines)
 
     def restriction_on(self, rule: Rule) -> Rule | None:
         if rule.tool not in ("Read", "Edit") or rule.pattern is None:
@@ -81,5 +81,5 @@ class BuiltIns:
         )
 
 
-def _plainest(pattern: str) -> str:
-    return command_of(pattern)[0].replace("*", "")
+def _plainest(pattern: str, filler: str = "") -> str:
+    return command_of(pattern)[0].replace("*", filler)

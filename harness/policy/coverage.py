@@ -5,9 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 from harness.config.schema import Rule
 from harness.effects import Decision
+from harness.policy import hosts
 
 _LITERAL_WORD = re.compile(r"(?<![^ /.:])[^ /.:*?\[\]\\]+(?![^ /.:])")
 
@@ -72,9 +74,18 @@ def covers(general: Rule, specific: Rule) -> bool:
         forms = _command_forms(general.pattern)
         return all(any(wildcard_covers(form, each) for form in forms) for each in _command_forms(specific.pattern))
     if general.tool == "Net":
-        return _host_covers(general.pattern, specific.pattern)
+        return _host_covers(general, specific.pattern)
     (base, outer), (other_base, inner) = _segments(general), _segments(specific)
-    return base == other_base and _segments_cover(outer, inner)
+    return base == other_base and ".." not in inner and _segments_cover(outer, inner)
+
+
+def are_apart(one: Rule, other: Rule) -> bool:
+    """Whether two path rules of one list surely share no path: they are anchored in different folders."""
+    (base, names), (other_base, other_names) = _segments(one), _segments(other)
+    plain = takewhile(
+        lambda pair: not re.search(r"[*?\[\\]|\.\.", "".join(pair)), zip(names, other_names, strict=False)
+    )
+    return base == other_base and any(name.casefold() != other_name.casefold() for name, other_name in plain)
 
 
 def wildcard_covers(general: str, specific: str) -> bool:
@@ -98,12 +109,12 @@ def _command_forms(pattern: str) -> list[str]:
     return [command, f"{command} *"] if is_prefix else [command]
 
 
-def _host_covers(general: str, specific: str) -> bool:
-    if general == specific:
-        return True
-    # A wildcard is not taken to reach this machine, an address or a port.
-    ordinary = re.fullmatch(r"[\w*.-]+\.[a-z-]+", specific) is not None
-    return ordinary and (general == "*" or (general.startswith("*.") and specific.endswith(general[1:])))
+def _host_covers(general: Rule, specific: str) -> bool:
+    # A wildcard is tried as a name that only another wildcard matches, at two depths if it leads.
+    host, port = hosts.split_port(specific.replace("*", "_"))
+    if specific.split(":")[0].endswith("*"):
+        return general.pattern == specific or (general.pattern == "*" and general.decision is not Decision.ALLOW)
+    return all(hosts.covers(general, each, port) for each in (host, "_." * specific.startswith("*.") + host))
 
 
 def _segments(rule: Rule) -> tuple[str, tuple[str, ...]]:

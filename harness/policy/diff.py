@@ -1,16 +1,19 @@
 """What one version of a repo's file permits that another did not, in words."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from harness.config.layer import Layer, decode, parse_layer
-from harness.config.schema import Config, Rule
-from harness.config.widening import never_from_a_repo, widenings
+from harness.config.schema import Config, Grant, Rule
+from harness.config.widening import granted, never_from_a_repo, widenings
 from harness.effects import Decision
 from harness.errors import UsageError
 from harness.git import git
 from harness.policy.breadth import BuiltIns
-from harness.policy.coverage import RuleSet, command_of
+from harness.policy.built_in import built_in_rules
+from harness.policy.coverage import RuleSet, are_apart, command_of, covers, wildcard_covers
+from harness.policy.paths import outside_pattern
 from harness.workspace import Workspace
 
 _VERBS = {"Bash": "run", "Read": "read", "Edit": "edit", "Net": "reach"}
@@ -38,22 +41,67 @@ def newly_permitted(workspace: Workspace, old: Layer, new: Layer) -> list[str]:
     before, after, built_ins = RuleSet(old.rules), RuleSet(new.rules), BuiltIns(workspace)
     found = []
     for change in widenings(old, new, Config()):
-        if isinstance(rule := change.subject, Rule) and not rule.negated:
-            if _allows_more(rule, before, after, built_ins):
-                found.append(f"{_action(rule)}, unasked: {rule.text}")
-        elif (rule := change.dropped) and not rule.negated and not change.reordered:
-            left = max((each.decision for each in after.covering(rule)), default=0)
-            if left < rule.decision:
-                how = "once approved" if left == Decision.ASK else "as far as other rules and the mode let it"
-                found.append(f"{_action(rule)}, {how}: the {rule.decision} rule {rule.text} is gone")
-        else:
-            found.append(change.words)
+        match change.subject, change.dropped:
+            case Rule(negated=False) as rule, _:
+                found += [f"{_action(rule)}, unasked: {rule.text}"] * _allows_more(rule, before, after, built_ins)
+            case Rule() as exception, _:
+                found += [change.words] * _reopens(exception, _listed_with(exception, old))
+            case Grant() as grant, _:
+                found += _granted_more(grant, old)
+            case _, Rule(negated=False) as rule if not change.reordered:
+                found += _unrestricted(rule, before, after, new)
+            case _, Rule() as exception if not change.reordered:
+                found += [change.words] * any(not are_apart(exception, rule) for rule in _listed_with(exception, new))
+            case _:
+                found.append(change.words)
     attempts = (words for key, words in never_from_a_repo(new).items() if key not in never_from_a_repo(old))
     return found + [f"try to {words}, which a repo's file cannot do" for words in attempts]
 
 
+def _unrestricted(rule: Rule, before: RuleSet, after: RuleSet, new: Layer) -> list[str]:
+    # No exception reopened anything inside a whole folder, so the old ones are no excuse there.
+    spared = set() if (rule.pattern or "").endswith("/") else before.exceptions_to(rule)
+    exceptions = [each for each in new.rules if each.negated]
+    harmful = {each.pattern for each in exceptions if _reopens(each, [rule])}
+    spared |= {each.pattern for each in exceptions} - harmful
+    left = max((each.decision for each in after.covering(rule, spared)), default=0)
+    how = "once approved" if left == Decision.ASK else "as far as other rules and the mode let it"
+    return [f"{_action(rule)}, {how}: the {rule.decision} rule {rule.text} is gone"] * (left < rule.decision)
+
+
+def _reopens(exception: Rule, rules: list[Rule]) -> bool:
+    """Whether an exception may lift one of `rules`, or a built-in rule."""
+    built_in = [rule for rule in built_in_rules() if (rule.tool, rule.decision) == (exception.tool, exception.decision)]
+    if not built_in:
+        return not all(are_apart(exception, rule) for rule in rules)
+    name = exception.pattern or ""
+    if "*" in name or all(rule.meaning != exception.meaning for rule in built_in):
+        return True
+    last_names = ((rule.pattern or "*").rstrip("/").rpartition("/")[2] for rule in rules)
+    return any("[" in each or wildcard_covers(each, name) for each in last_names)
+
+
+def _listed_with(exception: Rule, layer: Layer) -> list[Rule]:
+    alike = (exception.tool, exception.decision, False)
+    return [rule for rule in layer.rules if (rule.tool, rule.decision, rule.negated) == alike]
+
+
+def _granted_more(grant: Grant, old: Layer) -> list[str]:
+    def rule(command: str) -> Rule:
+        return Rule(Decision.ALLOW, "Bash", command, command)
+
+    # Only the same program counts: after a wildcard, a rule may spell out a wrapper or name a custom tool.
+    program = command_of(grant.command)[0].partition(" ")[0]
+    alike = (each for each in old.grants if command_of(each.command)[0].partition(" ")[0] == program)
+    wider = [replace(each, command=grant.command) for each in alike if covers(rule(each.command), rule(grant.command))]
+    return [words] if (words := granted(grant, wider)) else []
+
+
 def _allows_more(rule: Rule, before: RuleSet, after: RuleSet, built_ins: BuiltIns) -> bool:
-    if any(each.decision is not Decision.ALLOW for each in after.covering(rule)):
+    # What may be edited may be read, which outside the workspace is new whatever bars the edit.
+    opens_reading = rule.tool == "Edit" and outside_pattern(rule.pattern or "", "/")
+    least = replace(rule, tool="Read") if opens_reading else rule
+    if any(each.decision is not Decision.ALLOW for each in after.covering(least)):
         return False
     return not any(
         each.decision is Decision.ALLOW and not built_ins.yields_only_to(rule, each)

@@ -155,7 +155,7 @@ def _is_public(path: Path) -> bool:
 
 
 def _literal(name: str) -> str:
-    return re.sub(r"\\", "?", name).translate({ord(character): f"\\{character}" for character in "*[]!#()"})
+    return re.sub(r"""[\\,'"]|^ """, "?", name).translate({ord(character): f"\\{character}" for character in "*[]!#()"})
 
 
 def _condensed(patterns: list[str]) -> list[str]:

@@ -1,9 +1,9 @@
 """Finds what is too wide or has no effect in a repo's file, and the denied files that git tracks."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from harness.config.dead import why_dead
 from harness.config.layer import Layer
 from harness.config.load import Layers
 from harness.config.schema import Rule
@@ -11,25 +11,9 @@ from harness.config.widening import never_from_a_repo
 from harness.effects import Decision, Mode
 from harness.git import fields, git
 from harness.policy.breadth import BuiltIns, allows_anything, runs_anything
-from harness.policy.coverage import RuleSet, command_of
+from harness.policy.coverage import RuleSet
 from harness.policy.decide import Policy
 from harness.workspace import Workspace
-
-# A sign in a pattern, outside quotes and escapes, and why no call can match it.
-_DEAD_COMMANDS = (
-    (r"[|;]|&&", "a line is judged one command at a time. Write a rule for each command"),
-    (r"[<>]", "a redirection is judged as a read or an edit. Write a Read or Edit rule"),
-    (r":\* ", "a :* means any arguments only at the end. Write a plain * in the middle"),
-    (r"['\"]", "its quotes do not pair up. Close them"),
-)
-_DEAD_PATHS = (
-    (r"\{.*,.*\}", "paths take no braces. Write a rule for each"),
-    (r":\*$", "a :* belongs to commands. Write the path alone"),
-    (r", ", "a rule takes one pattern. Write a rule for each"),
-    (r"^\$", "variables are not expanded. Start with ~/ for the home folder, or // for the root"),
-    (r"^['\"].*['\"]$", "the quotes count as part of the name. Remove them"),
-    (r"[^./]/\.\.(/|$)", "paths are matched without `..` in the middle. Write the plain path"),
-)
 
 
 @dataclass(frozen=True)
@@ -41,7 +25,7 @@ class Finding:
 
 def findings(workspace: Workspace, layers: Layers) -> list[Finding]:
     rules, built_ins = RuleSet(layers.repo.rules), BuiltIns(workspace)
-    problems = ((rule, _problem(rule, rules, built_ins)) for rule in layers.repo.rules)
+    problems = ((rule, _problem(rule, rules, built_ins, workspace)) for rule in layers.repo.rules)
     return [
         *(Finding(rule.source, rule.text, f"{problem}.") for rule, problem in problems if problem),
         *_settings(layers.repo),
@@ -49,8 +33,8 @@ def findings(workspace: Workspace, layers: Layers) -> list[Finding]:
     ]
 
 
-def _problem(rule: Rule, rules: RuleSet, built_ins: BuiltIns) -> str | None:
-    if why := _malformed(rule) or _overruled(rule, rules, built_ins):
+def _problem(rule: Rule, rules: RuleSet, built_ins: BuiltIns, workspace: Workspace) -> str | None:
+    if why := why_dead(rule, workspace.root) or _overruled(rule, rules, built_ins):
         return f"can never match: {why}"
     if rule.decision is not Decision.ALLOW or rule.negated:
         return None
@@ -59,15 +43,6 @@ def _problem(rule: Rule, rules: RuleSet, built_ins: BuiltIns) -> str | None:
     if rule.tool == "Bash" and built_ins.question_on(rule):
         return "allows an outward or ruinous command. Move it to ask"
     return None
-
-
-def _malformed(rule: Rule) -> str | None:
-    if rule.pattern is None or rule.tool == "Net":
-        return None
-    if rule.tool == "Bash":
-        bare = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "_", command_of(rule.pattern)[0])
-        return next((why for sign, why in _DEAD_COMMANDS if re.search(sign, bare)), None)
-    return next((why for sign, why in _DEAD_PATHS if re.search(sign, re.sub(r"\\.", "_", rule.pattern))), None)
 
 
 def _overruled(rule: Rule, rules: RuleSet, built_ins: BuiltIns) -> str | None:

@@ -1,6 +1,7 @@
 """Judges the calls of a past session by today's rules."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -36,6 +37,7 @@ def read_stream(lines: Iterable[bytes], name: str) -> Iterator[Json]:
             valid = event["type"] != "decision" or (
                 isinstance(event["tool"], str) and isinstance(event["input"], str) and event["decision"] in _DECISIONS
             )
+            valid = valid and b"\0" not in os.fsencode(event.get("cwd", ""))
         except (ValueError, TypeError, KeyError, RecursionError):
             valid = False
         if not valid:

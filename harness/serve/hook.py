@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.config.schema import Config
-from harness.effects import Decision, Mode, Part, Read, Unknown, Verdict
+from harness.effects import Decision, Mode, Part, Read, Run, Unknown, Verdict
 from harness.errors import UsageError
 from harness.events import Json
 from harness.policy.calls import effects_of
@@ -20,6 +20,8 @@ _TOOLS = {
     "Bash": ("bash", "command"),
     "Monitor": ("bash", "command"),
     "Read": ("read", "file_path"),
+    "NotebookRead": ("read", "notebook_path"),
+    "LS": ("glob", "path"),
     "Write": ("write", "file_path"),
     "Edit": ("edit", "file_path"),
     "MultiEdit": ("edit", "file_path"),
@@ -31,6 +33,9 @@ _TOOLS = {
     "Agent": ("task", "prompt"),
     "Task": ("task", "prompt"),
 }
+# These only read, but what they print is safe only with a scrubbed environment and redacted output.
+_PRINTS_VARIABLES = {"env", "printenv", "set", "export", "declare", "typeset", "readonly", "local", "jq", "yq"}
+_GIT_PRINTS_NAMES = (("status",), ("ls-files",), ("rev-parse",), ("branch",))
 
 
 @dataclass(frozen=True)
@@ -81,19 +86,32 @@ def _judge(call: Call, workspace: Workspace, config: Config) -> Verdict | None:
     subject = (call.arguments.get(key) or ".") if tool in ("grep", "glob") else call.arguments.get(key) if key else ""
     if not isinstance(subject, str):
         raise UsageError(f"{call.tool} came without its {key}.")
-    if tool == "glob":
-        subject = os.path.join(subject, os.path.dirname(re.split(r"[*?\[{]", str(call.arguments.get("pattern")))[0]))
-    policy = Policy(workspace, config)
+    pattern = str(call.arguments.get("pattern", "")) if tool == "glob" else ""
+    if folder := os.path.dirname(re.split(r"[*?\[{]", pattern)[0]):
+        subject = os.path.join(subject, folder)
+    # A grant opens a denied file only to a command whose output is redacted.
+    policy = Policy(workspace, replace(config, sandbox=replace(config.sandbox, grant=())))
     mode = Mode.ACCEPT_EDITS if config.agent.mode in (Mode.AUTO, Mode.YOLO) else config.agent.mode
     verdict = policy.decide(effects_of(tool, subject, workspace), mode, False)
     if verdict.decision is Decision.DENY:
         return verdict
-    if tool == "grep" and (denied := _denied_file_searched(workspace.absolute(subject), call, policy, workspace)):
-        return Verdict(Decision.ASK, f"This search would read {denied}, which is denied. Narrow its path or glob.")
+    if tool == "grep" and (barred := _barred_file_searched(workspace.absolute(subject), call, config, workspace)):
+        return Verdict(Decision.ASK, f"This search would read {barred}, which a rule guards. Narrow its path or glob.")
     if verdict.decision is Decision.ALLOW:
-        return None if tool == "task" else verdict
+        may_leave = re.search(r"\.\.|[{,][/~]", pattern)
+        may_tell = tool == "bash" and config.sandbox.enabled and _may_print_secrets(subject, verdict)
+        return None if tool == "task" or may_leave or may_tell else verdict
     insisting = next(filter(_must_ask, verdict.parts), None)
     return Verdict(Decision.ASK, insisting.reason, insisting.rule, insisting.source) if insisting else None
+
+
+def _may_print_secrets(line: str, verdict: Verdict) -> bool:
+    commands = [part.effect.argv for part in verdict.parts if isinstance(part.effect, Run)]
+    return bool(re.search(r"\$|ENVIRON", line)) or any(
+        (program := os.path.basename(argv[0])) in _PRINTS_VARIABLES
+        or (program == "git" and argv[1:2] not in _GIT_PRINTS_NAMES)
+        for argv in commands
+    )
 
 
 def _must_ask(part: Part) -> bool:
@@ -102,22 +120,27 @@ def _must_ask(part: Part) -> bool:
     return part.decision is Decision.ASK and (may_hide or part.rule is not None)
 
 
-def _denied_file_searched(path: str, call: Call, policy: Policy, workspace: Workspace) -> str | None:
+def _barred_file_searched(path: str, call: Call, config: Config, workspace: Workspace) -> str | None:
     """Our own grep leaves denied files out. Claude Code's is ripgrep over hidden files too."""
     import subprocess
 
-    from harness.programs import require_program
+    from harness.programs import program_environment, require_program
 
     if not os.path.isdir(path):
         return None
     globs = re.findall(r"(?:\{[^}]*\}|[^\s,])+", str(call.arguments.get("glob") or ""))
     options = ["--no-config", "--files", "--null", "--hidden", "--glob=!.git", *(f"--glob={glob}" for glob in globs)]
+    options += [f"--type={kind}"] if (kind := call.arguments.get("type")) else []
     listed = subprocess.run(
         [require_program("rg", workspace.root), *options, "--", os.path.realpath(path)],
         cwd=workspace.cwd,
+        env=program_environment(workspace.root),
         capture_output=True,
     )
     files, inside = os.fsdecode(listed.stdout).split("\0")[:-1], os.path.join(workspace.root, "")
+    asks = (rule for rule in config.rules if rule.decision is Decision.ASK and not rule.negated)
+    as_denies = (replace(rule, decision=Decision.DENY, file="ask") for rule in asks)
+    policy = Policy(workspace, replace(config, rules=(*config.rules, *as_denies)))
     denied = policy.read_denied_among([file[len(inside) :] for file in files if file.startswith(inside)])
     outside = (file for file in files if not file.startswith(inside) and policy.read_denied(file))
     return min(denied, default=None) or next(outside, None)

@@ -5,6 +5,7 @@ import pytest
 from harness.config.saved import remove_rule, save_rule, saved_path
 from harness.effects import Decision, Mode
 from harness.errors import ConfigError
+from harness.policy.decide import Policy
 from harness.workspace import Workspace
 
 WIDE = """
@@ -169,3 +170,55 @@ def test_saved_answers_are_private_outside_the_repo_and_survive_each_other(files
 def test_a_saved_answer_may_outlive_its_tool(files):
     save_rule(files.workspace, "order_status")
     assert texts(files.load()) == ["order_status"]
+
+
+def test_a_dropped_deny_holds_with_its_exceptions_until_the_change_is_accepted(files):
+    files.trusted(rules(deny=["Read(logs/*)", "Read(!logs/a)", "Bash(kept)"]))
+    for changed in (rules(deny=["Bash(kept)", "Read(!logs/b)"]), ""):
+        config = files.write(repo=changed).load()
+        policy = Policy(files.workspace, config)
+        assert (policy.read_denied("logs/a"), policy.read_denied("logs/b").text) == (None, "Read(logs/*)")
+        assert "drop the deny rule Read(logs/*)" in config.withheld
+    assert files.load(trust=True).rules == ()
+
+
+def test_turning_an_ask_into_a_deny_stays_trusted(files):
+    config = files.trusted(rules(["Bash(a)"]) + "ask = ['Bash(b)']").write(repo=rules(["Bash(a)"], ["Bash(b)"])).load()
+    assert (texts(config), config.withheld) == (["Bash(a)"], ())
+
+
+@pytest.mark.parametrize(("accepted", "now"), [("plan", ""), ("accept-edits", "agent.mode = 'yolo'")])
+def test_the_accepted_mode_holds_while_a_wider_one_waits(files, accepted, now):
+    config = files.trusted(f"agent.mode = '{accepted}'").write(repo=now).load()
+    assert (config.agent.mode, len(config.withheld)) == (accepted, 1)
+
+
+def test_an_untrusted_file_cannot_raise_the_users_limits(files):
+    assert files.write(repo="[agent]\nmax_steps = 99\nmax_time = 5").load().agent.max_steps == 99
+    agent = files.write(user="[agent]\nmax_steps = 9\nmax_time = 60").load().agent
+    assert (agent.max_steps, agent.max_time) == (9, 5)
+
+
+def test_trust_shows_what_only_the_users_settings_hold_back(cli, repo, home):
+    (home / ".config/harness").mkdir(parents=True)
+    (home / ".config/harness/agent.toml").write_text("model.host = 'mine'")
+    (repo / "agent.toml").write_text("model.host = 'theirs'")
+    done = cli("trust")
+    assert (done.returncode, "send prompts and code to theirs" in done.stdout) == (2, True)
+
+
+@pytest.mark.parametrize(("name", "cure"), [("sub/agent.toml", "--workspace"), ("agents.toml", "rename")])
+def test_a_file_that_is_not_read_is_announced(cli, repo, name, cure):
+    (repo / "sub").mkdir()
+    (repo / name).write_text(rules(deny=["Read(a)"]))
+    assert cure in cli("check", "read", "a", cwd=repo / "sub").stderr
+
+
+def test_a_restriction_that_can_never_match_is_announced_from_any_layer(files):
+    config = files.write(
+        user=rules(deny=["Read(/etc/passwd)"]), repo=rules(deny=["Read(*.{a,b})", "Read(/a/b)"])
+    ).load()
+    assert [("//etc/passwd" in notice, "braces" in notice) for notice in config.ignored] == [
+        (True, False),
+        (False, True),
+    ]

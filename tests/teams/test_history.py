@@ -58,3 +58,8 @@ def test_suggest_leaves_out_what_was_declined_or_is_settled():
     yes, no, unattended = (True, "user"), (False, "user"), (False, "nobody")
     events = answers("a", yes, yes, unattended) + answers("b", yes, yes, no) + answers("c", yes, yes)
     assert suggestions(events, [parse_rule("Bash(make c *)", Decision.ASK)], 2) == [("Bash(make a:*)", 2)]
+
+
+def test_a_stream_whose_folder_is_no_path_is_refused(cli, repo):
+    done = cli("replay", "-", stdin='{"type": "start", "cwd": "a\\u0000"}')
+    assert (done.returncode, "standard input:1" in done.stderr) == (2, True)

@@ -34,6 +34,12 @@ def hook(cli, repo, policy, monkeypatch):
         ("Bash", {"command": "cat app.py"}, "allow"),
         ("Bash", {"command": "python app.py"}, None),
         ("Bash", {"command": "npm test"}, None),
+        ("Bash", {"command": "git status"}, "allow"),
+        ("Bash", {"command": "git log -p"}, None),
+        ("Bash", {"command": "printenv"}, None),
+        ("Bash", {"command": "echo $API_TOKEN"}, None),
+        ("Glob", {"pattern": "*/../../*"}, None),
+        ("Grep", {"pattern": "secret", "type": "py"}, "allow"),
         ("Read", {"file_path": ".env"}, "deny"),
         ("Write", {"file_path": "src/a.py", "content": ""}, "allow"),
         ("Write", {"file_path": "agent.toml", "content": ""}, "deny"),
@@ -47,6 +53,13 @@ def hook(cli, repo, policy, monkeypatch):
 )
 def test_the_file_governs_claude_code_and_never_counts_on_our_sandbox(hook, tool, arguments, expected):
     assert hook(tool, arguments) == expected
+
+
+def test_a_search_does_not_pass_over_an_ask_rule_nor_a_grant_open_a_denied_file(hook, policy, repo):
+    (repo / ".env").write_text("A=1")
+    policy(ask=["Read(*.py)"], sandbox={"grant": [{"command": "pytest:*", "read": [".env"]}]})
+    assert hook("Grep", {"pattern": "a", "glob": "*.py"}) == "ask"
+    assert hook("Bash", {"command": "pytest .env"}) == "deny"
 
 
 def test_allow_rules_for_commands_hold_once_the_sandbox_is_waived(hook):

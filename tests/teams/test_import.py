@@ -1,5 +1,6 @@
 import json
 from fnmatch import fnmatchcase
+from itertools import product
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -135,3 +136,41 @@ def test_no_path_gets_more_than_opencode_gives_it(imported, decide, rules, paths
 def test_bad_settings_are_refused(imported, text):
     with pytest.raises(ConfigError, match=r"settings\.json"):
         imported(text)
+
+
+_ACTIONS = st.sampled_from(["allow", "ask", "deny"])
+_BY_PATTERN = st.dictionaries(st.sampled_from(["*", "a*", "a", "b"]), _ACTIONS, max_size=3)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=100)
+@given(st.dictionaries(st.sampled_from(["*", "bash", "edit", "read", "e*"]), _ACTIONS | _BY_PATTERN, max_size=3))
+def test_no_deny_is_lost_whichever_tools_a_key_names(imported, decide, permission):
+    text = imported({"permission": permission}).toml()
+    tables = {key: value if isinstance(value, dict) else {"*": value} for key, value in permission.items()}
+    for tool, subject in product(("bash", "edit", "read"), ("a", "ab", "b", "c")):
+        rules = [rule for key, table in tables.items() if fnmatchcase(tool, key) for rule in table.items()]
+        there = ["allow", *(action for pattern, action in rules if fnmatchcase(subject, pattern))][-1]
+        if there == "deny" or (there == "ask" and tool != "read"):
+            assert Decision[decide(text, tool, subject).upper()] >= Decision[there.upper()], (tool, subject)
+
+
+@pytest.mark.parametrize(
+    ("source", "call"),
+    [
+        ({"permission": {"*": "deny", "read": "allow"}}, ("bash", "ls")),
+        ({"permission": {"db_*": "deny"}}, ("mcp__db__drop", None)),
+        ({"permission": {"list": "deny"}}, ("glob", ".")),
+        ({"permissions": {"deny": ["NotebookRead(a)"]}}, ("read", "a")),
+        ({"permissions": {"deny": ["Edit(a*)", "Write(!ab)"]}}, ("edit", "ab")),
+    ],
+)
+def test_a_deny_under_another_name_still_denies(imported, decide, source, call):
+    assert decide(imported(source).toml(), *call) == "deny"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [{"permissions": {"deny": ["rm -rf"]}}, {"permissions": {}, "sandbox": {"filesystem": {"denyRead": ["a"]}}}],
+)
+def test_a_deny_that_is_not_carried_over_fails_the_import(imported, source):
+    assert imported(source).lost_a_deny

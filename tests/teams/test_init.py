@@ -63,3 +63,10 @@ def test_init_does_not_write_through_a_link(cli, repo, tmp_path):
 def test_a_virtualenv_named_like_a_secret_stays_readable(repo, decide):
     write(repo, {".env/pyvenv.cfg": "", ".env/lib/a.py": "", "api/.env": "A=1"})
     assert [decide(draft_config(repo), "read", path) for path in (".env/lib/a.py", "api/.env")] == ["allow", "deny"]
+
+
+def test_oddly_named_secrets_give_rules_that_match_and_pass_lint(cli, repo):
+    for name in (" a.env", "$b.env", "c, d.env"):
+        (repo / name).write_text("A=1")
+    cli("init")
+    assert [cli("policy", command).returncode for command in ("lint", "test")] == [0, 0]

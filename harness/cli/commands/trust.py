@@ -19,7 +19,7 @@ def trust(
     workspace: WorkspaceFlag = None,
 ) -> None:
     """See what the repo's agent.toml would widen, and accept it."""
-    from harness.cli.trust_prompt import announce_ignored, confirm, describe_withheld
+    from harness.cli.trust_prompt import announce_ignored, confirm, describe_trust
     from harness.config import trust as records
     from harness.config.load import merge_layers, read_layers, repo_file
 
@@ -31,12 +31,12 @@ def trust(
     layers = read_layers(found, config, required=True)
     merged = merge_layers(found, layers)
     announce_ignored(merged)
-    if merged.withheld:
-        print(printable(describe_withheld(layers.repo.file, merged.withheld)), flush=True)
+    if wishes := describe_trust(layers, merged):
+        print(printable(wishes), flush=True)
         if not yes and not sys.stdin.isatty():
             raise UsageError("Not trusted: there is no terminal to ask on. Pass --yes to accept the above.")
         if not yes and not confirm("Trust it?"):
             print("Not trusted. Its deny and ask rules still apply.")
             raise typer.Exit(1)
     records.accept(found, layers.repo_path, layers.repo.text)
-    print("Trusted." if merged.withheld else printable(f"{layers.repo.file} widens nothing new. It is trusted."))
+    print("Trusted." if wishes else printable(f"{layers.repo.file} widens nothing new. It is trusted."))

@@ -1,6 +1,8 @@
 """Claude Code's settings.json. The syntax is ours too, so the work is in the rules that would mean more here."""
 
+import json
 import re
+from fnmatch import fnmatchcase
 from typing import Any
 
 from harness.config.spelling import advice, nearest
@@ -18,6 +20,8 @@ _WHOLE = {
     "NotebookEdit": "Edit",
     "Grep": "Grep",
     "Glob": "Glob",
+    "LS": "Glob",
+    "NotebookRead": "Read",
     "WebFetch": "WebFetch",
     "WebSearch": "WebSearch",
     "Agent": "task",
@@ -49,30 +53,35 @@ def import_claude(settings: dict[str, Any], draft: Draft, *, own: bool) -> None:
             draft.notes.append(f"permissions.{key} is not imported: there is no such setting here.")
     if others := [key for key in settings if key not in ("permissions", "$schema")]:
         draft.notes.append(f"Only permissions are imported, and not: {', '.join(others)}.")
+    if re.search(r'"den(yRead|yWrite|iedDomains)": \["', json.dumps(settings.get("sandbox"))):
+        draft.notes.append("What sandbox denies is not imported: write Read, Edit and Net deny rules for it.")
+        draft.lost_a_deny = True
 
 
 def _rule(text: str, decision: Decision, draft: Draft, own: bool) -> None:
     name, bracket, rest = (piece.strip() for piece in text.partition("("))
     allows = decision is Decision.ALLOW
+    if not allows and rest.startswith("!") and name != "Read" and (name, decision) != ("Edit", Decision.DENY):
+        draft.give_up(decision, text, "here this exception could lift rules that it does not reach there")
+        return
     if not allows:  # A restriction that is misspelt, and so has no effect there, was still meant.
         name = nearest(name, _WHOLE, cutoff=0.75) or name
     if name.startswith("mcp__"):
         draft.add(decision, text, otherwise=re.split(r"[*(]", text)[0] + "*", origin=text)
     elif "*" in name and not allows:
-        from fnmatch import fnmatchcase
-
         tools = [whole for known, whole in (_WHOLE | {"mcp__": "mcp__*"}).items() if fnmatchcase(known, name)]
         draft.rules[decision] += tools
         draft.notes.append(f"{decision} {text} became {', '.join(dict.fromkeys(tools)) or 'nothing'}.")
     elif name not in _WHOLE:
         draft.give_up(decision, text, "there is no such tool here")
+        draft.lost_a_deny |= decision is Decision.DENY and not re.fullmatch(r"[A-Z]\w+", name)
     elif why := _grants_more(name, rest) if allows else _cannot_restrict(name, rest):
         draft.give_up(decision, text, why, _WHOLE[name])
     elif not bracket:
         # A bare Edit there stays inside the project.
         draft.rules[decision].append("Edit(/**)" if allows and name == "Edit" else _WHOLE[name])
     else:
-        tool = "Read" if name in ("Grep", "Glob") else _WHOLE[name]
+        tool = "Read" if _WHOLE[name] in ("Grep", "Glob") else _WHOLE[name]
         if own and tool in ("Read", "Edit") and re.match("/(?!/)", rest):
             rest = f"~/.claude{rest}"
         draft.add(decision, f"{tool}({rest}", otherwise=_WHOLE[name], origin=text)
@@ -81,7 +90,7 @@ def _rule(text: str, decision: Decision, draft: Draft, own: bool) -> None:
 def _grants_more(name: str, rest: str) -> str:
     if name in ("Write", "MultiEdit", "NotebookEdit"):
         return "here it would allow every kind of edit. Write an Edit rule if that is meant"
-    if rest and name in ("Grep", "Glob"):
+    if name in ("LS", "NotebookRead") or (rest and name in ("Grep", "Glob")):
         return "Claude Code never consults it, and here it would allow reading"
     if rest and name == "WebFetch" and not rest.startswith("domain:"):
         return "Claude Code takes only WebFetch(domain:...)"

@@ -48,13 +48,16 @@ def import_opencode(settings: dict[str, Any], draft: Draft) -> None:
     main = str(settings.get("default_agent", "build"))
     entries = [*_entries(settings, draft), *_entries(draft.table(agents.get(main, {}), f"agent.{main}"), draft)]
     servers = list(draft.table(settings.get("mcp", {}), "mcp"))
+    if entries[:1] == [_Entry("*", "*", Decision.ASK)]:
+        draft.notes.append('ask "*" is the default here, except that reading inside the workspace does not ask.')
+        del entries[: 1 + len(_WHOLE)]
     restrictions: list[_Entry] = []
     for entry in _unshadowed(entries, draft):
         if entry.tool in _WHOLE:
             _translate(entry, [earlier for earlier in restrictions if earlier.covers(entry)], draft)
         else:
             _other_tool(entry, servers, draft)
-        if entry.decision is not Decision.ALLOW and not _is_our_default(entry):
+        if entry.decision is not Decision.ALLOW and entry.tool != "*" and not _is_our_default(entry):
             restrictions.append(entry)
     if others := [name for name in agents if name != main]:
         draft.notes.append(f"The rules of other agents are not imported: {', '.join(others)}.")
@@ -76,11 +79,12 @@ def _entries(settings: dict[str, Any], draft: Draft) -> Iterator[_Entry]:
     for tool, pattern, action in written:
         if not isinstance(tool, str) or not isinstance(pattern, str) or action not in ("allow", "ask", "deny"):
             raise ConfigError(f"{draft.file}: the rule for {tool} {pattern} must be allow, ask or deny, not {action}.")
-        tools = [name for name in _WHOLE if wildcard_covers(tool, name)] if "*" in tool else []
-        for name in tools or [_RENAMED.get(tool, tool)]:
+        # A wildcard stands for MCP tools and opencode's own as well. It comes first, or it would shadow the rest.
+        for name in (
+            _RENAMED.get(tool, tool),
+            *(each for each in _WHOLE if each != tool and wildcard_covers(tool, each)),
+        ):
             yield _Entry(name, re.sub(r"\*+", "*", pattern), Decision[action.upper()])
-        if tool == "*":  # Whatever else it covers: MCP tools, and opencode's own.
-            yield _Entry(tool, pattern, Decision[action.upper()])
 
 
 def _unshadowed(entries: list[_Entry], draft: Draft) -> list[_Entry]:
@@ -172,9 +176,13 @@ def _other_tool(entry: _Entry, servers: list[str], draft: Draft) -> None:
     elif entry.tool == "*":
         if entry.decision is Decision.DENY:
             draft.rules[Decision.DENY].append("mcp__*")
+            draft.notes.append('deny "*" does not cover external_directory: paths outside ask here.')
     elif entry.tool == "external_directory":
         if entry.decision is not Decision.ASK:
             draft.give_up(entry.decision, entry.origin, "paths outside ask here. Write Read(//path/**) rules for them")
             draft.lost_a_deny |= entry.decision is Decision.DENY
+    elif re.search("[_*?]", entry.tool) and entry.tool != "doom_loop":
+        wider = f"mcp__{server}" if server else f"mcp__{re.split('[_*?]', entry.tool)[0]}*"
+        draft.give_up(entry.decision, entry.origin, "it may name MCP tools, which are mcp__server__tool here", wider)
     else:
-        draft.give_up(entry.decision, entry.origin, "there is no such tool here", server and f"mcp__{server}")
+        draft.give_up(entry.decision, entry.origin, "there is no such tool here", {"list": "Glob"}.get(entry.tool))
