@@ -32,14 +32,17 @@ class RuleSet:
 
     def covering(self, rule: Rule, sparing: Set[str | None] = frozenset()) -> Iterator[Rule]:
         """The rules that cover all of `rule`, but for what the exceptions in `sparing` take from them."""
-        return (general for general in self._matching(rule) if self.exceptions_to(general) <= sparing)
+        return (general for general in self.matching(rule) if self.exceptions_to(general) <= sparing)
 
     def exceptions_to(self, rule: Rule) -> set[str | None]:
-        return {each.pattern for each in self._exceptions if self._precedes(rule, each)}
+        return {each.pattern for each in self.exceptions_after(rule)}
+
+    def exceptions_after(self, rule: Rule) -> list[Rule]:
+        return [each for each in self._exceptions if self._precedes(rule, each)]
 
     def cancelling(self, exception: Rule) -> Rule | None:
         """A rule that `exception` cannot reach: a later one, or one on a whole folder."""
-        alike = (each for each in self._matching(exception) if each.decision is exception.decision)
+        alike = (each for each in self.matching(exception) if each.decision is exception.decision)
         whole = exception.decision is not Decision.ALLOW
         for rule in alike:
             is_folder = whole and (rule.pattern or "").endswith("/") and rule.pattern != exception.pattern
@@ -47,7 +50,7 @@ class RuleSet:
                 return rule
         return None
 
-    def _matching(self, rule: Rule) -> Iterator[Rule]:
+    def matching(self, rule: Rule) -> Iterator[Rule]:
         for word in ("", *_words(rule)):
             yield from (general for general in self._filed.get(word, ()) if covers(general, rule))
 

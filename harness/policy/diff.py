@@ -49,7 +49,7 @@ def newly_permitted(workspace: Workspace, old: Layer, new: Layer) -> list[str]:
             case Grant() as grant, _:
                 found += _granted_more(grant, old)
             case _, Rule(negated=False) as rule if not change.reordered:
-                found += _unrestricted(rule, before, after, new)
+                found += _unrestricted(rule, before, after)
             case _, Rule() as exception if not change.reordered:
                 found += [change.words] * any(not are_apart(exception, rule) for rule in _listed_with(exception, new))
             case _:
@@ -58,13 +58,15 @@ def newly_permitted(workspace: Workspace, old: Layer, new: Layer) -> list[str]:
     return found + [f"try to {words}, which a repo's file cannot do" for words in attempts]
 
 
-def _unrestricted(rule: Rule, before: RuleSet, after: RuleSet, new: Layer) -> list[str]:
+def _unrestricted(rule: Rule, before: RuleSet, after: RuleSet) -> list[str]:
     # No exception reopened anything inside a whole folder, so the old ones are no excuse there.
     spared = set() if (rule.pattern or "").endswith("/") else before.exceptions_to(rule)
-    exceptions = [each for each in new.rules if each.negated]
-    harmful = {each.pattern for each in exceptions if _reopens(each, [rule])}
-    spared |= {each.pattern for each in exceptions} - harmful
-    left = max((each.decision for each in after.covering(rule, spared)), default=0)
+    successors = (
+        general
+        for general in after.matching(rule)
+        if all(each.pattern in spared or not _reopens(each, [rule]) for each in after.exceptions_after(general))
+    )
+    left = max((each.decision for each in successors), default=0)
     how = "once approved" if left == Decision.ASK else "as far as other rules and the mode let it"
     return [f"{_action(rule)}, {how}: the {rule.decision} rule {rule.text} is gone"] * (left < rule.decision)
 

@@ -63,7 +63,7 @@ def draft_config(root: Path) -> str:
         "ask": ["Bash(git push:*)"],
         "deny": [f"Read({pattern})" for pattern in _condensed(list(secrets))],
     }
-    secret = next(iter(secrets.values()))
+    secret = next(path for path in secrets.values() if path == path.strip())
     cases = [{"bash": command.removesuffix(":*"), "expect": "allow"} for command in list(commands)[:1]]
     cases += [
         {"bash": "git status && git push", "expect": "ask"},
