@@ -68,12 +68,22 @@ class Use:
 
 
 @dataclass(frozen=True)
+class Search:
+    """The paths under a folder whose names match every one of some globs."""
+
+    folder: str
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Unknown:
     """Something that the analysis could not see through."""
 
     why: str
     text: str = ""
     kind: Literal["code", "syntax", "limit", "read", "edit"] = "code"  # the last two: which file
+    among: Search | None = None  # the file is one of these
+    line: str = ""  # the shell text in which the commands that could not be made out may stand
 
 
 Effect = Run | Read | Edit | Reach | Use | Unknown

@@ -5,19 +5,29 @@ import re
 
 from harness.effects import Decision, Edit, Part, Reach, Read, Run, Use, Verdict
 from harness.policy.paths import below
-from harness.shell.programs import GIT, GIT_SHOWS, PROGRAMS, WRAPPERS
+from harness.shell.programs import GIT, GIT_SHOWS, PROGRAMS
+from harness.shell.wrappers import WRAPPERS
 from harness.workspace import Workspace
 
 # A rule for one of these would allow any code, or any destination.
 _UNBOUNDED = re.compile(
-    r"(python|pypy|ruby|perl|php|lua|luajit|node|nodejs|[gmn]?awk|sed|Rscript|julia|java|tsx|ts-node|deno|osascript"
-    r"|(ba|da|z|k|c|tc|fi|pw)?sh|source|\.|eval|find|su"
-    r"|pipx|curl|wget|ssh|scp|sftp|rsync|nc|ncat|socat|ftp|telnet|aws|gcloud|az|dd|rm|shred)[\d.]*"
+    r"([ib]?python|pypy|ruby|irb|perl|php|lua|luajit|node|nodejs|[gmn]?awk|sed|R|Rscript|julia|java|jshell|groovy|scala"
+    r"|tsx|ts-node|deno|osascript|tclsh|expect|elixir|iex|erl|ghci|runghc|racket|guile|gdb|lldb|n?vim?|ex|emacs"
+    r"|(ba|da|a|z|k|c|tc|fi|pw|xon)?sh|nu|powershell|source|\.|eval|find|su|watch|parallel|script|tmux|screen|pipx"
+    r"|curl|wget|https?|ssh|scp|sftp|rsync|rclone|nc|ncat|socat|ftp|telnet|(send)?mail|aws|gcloud|az|dd|rm|shred)"
+    r"([\d.]+t?)?",
+    re.IGNORECASE,
 )
-_RUNNERS = {"run", "run-script", "exec", "x", "dlx", "compose", "stash", "remote", "pip", "tool", "pr", "issue"}
+_UNBOUNDED_SUBCOMMAND = re.compile(
+    r"(docker|podman|kubectl)( \w+)? (run|exec).*|uv tool run|(go|conda) run.*|gh api|git config|(yarn|pnpm) node"
+)
+_RUNNERS = ("run", "run-script", "exec", "x", "dlx")
+# Their own subcommands differ too much for one rule.
+_GROUPS = ("compose", "container", "stash", "remote", "submodule", "pip", "tool", "pr", "issue", "release", "repo")
 _HAS_SUBCOMMANDS = re.compile(
     "git|npm|pnpm|yarn|bun|cargo|go|make|just|task|rake|uv|poetry|pdm|hatch|pipenv|pip3?|bundle|gem|docker|podman"
     "|kubectl|helm|gh|dotnet|mvnw?|gradlew?|terraform|apt|apt-get|brew|conda|ruff|mix|composer|swift|systemctl"
+    r"|alembic|prisma|twine|rails|flask|django-admin|manage\.py|pulumi|tofu"
 )
 _NAME = re.compile(r"[\w@.:+/-]+", re.ASCII)
 
@@ -56,12 +66,12 @@ def _command(argv: tuple[str, ...]) -> tuple[str, ...]:
         return ()
     if not _HAS_SUBCOMMANDS.fullmatch(name):
         return argv[:1]
-    length = 3 if argv[1:2] and argv[1] in _RUNNERS and (name, argv[1]) != ("cargo", "run") else 2
+    length = 3 if argv[1:2] and argv[1] in _RUNNERS + _GROUPS and (name, argv[1]) != ("cargo", "run") else 2
     words = argv[:length]
     if len(words) < length or any(word.startswith("-") for word in words):
         return ()
-    runs_anything = name in ("docker", "podman", "kubectl") and {"run", "exec"} & set(words)
-    return () if runs_anything or (length == 3 and (_UNBOUNDED.fullmatch(words[2]) or words[2] in WRAPPERS)) else words
+    runs_an_interpreter = words[1] in _RUNNERS and (_UNBOUNDED.fullmatch(words[-1]) or words[-1] in WRAPPERS)
+    return () if runs_an_interpreter or _UNBOUNDED_SUBCOMMAND.fullmatch(" ".join((name, *words[1:]))) else words
 
 
 def _file(tool: str, path: str, root: str) -> str:

@@ -27,7 +27,7 @@ _RUN_LATER = """
     .envrc .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .profile .zshrc .zshenv .zprofile .zlogin
     config.fish .gitconfig .gitmodules .husky/ .githooks/ .pre-commit-config.yaml lefthook.yml .lefthook.yml
     .vscode/ .idea/ .zed/ .devcontainer/ .claude/ .mcp.json .codex/ .cursor/ .gemini/ .qwen/ .opencode/
-    opencode.json opencode.jsonc .aider.conf.yml
+    opencode.json opencode.jsonc .aider.conf.yml **/.cargo/config **/.cargo/config.toml .npmrc .yarnrc .yarnrc.yml
 """
 # One command a line; a|b gives alternatives for a word.
 _OUTWARD = """
@@ -37,9 +37,11 @@ _OUTWARD = """
     rm -rf
     sudo|doas|su|pkexec|mkfs*|mke2fs|wipefs|fdisk|parted|shutdown|reboot|poweroff
     dd of=/dev/[!nsf]*|of=/dev/nv*|of=/dev/sd*|of=/dev/nbd*
-    npm|pnpm|yarn|bun|cargo|uv|poetry|hatch|flit|pdm|deno|lerna|vsce|gradle|gradlew publish
+    npm|bun|cargo|uv|poetry|hatch|flit|pdm|deno|lerna|vsce|gradle|gradlew publish
     npm|pnpm|yarn|bun run deploy*|publish*|release|migrate*|db:migrate*
-    pnpm|yarn|make|just|task|rake|rails deploy*|publish*|release|migrate*|db:migrate*|db:drop|db:reset
+    pnpm|yarn|make|just|task deploy*|publish*|release|migrate*|db:migrate*
+    rake|rails db:migrate*|db:rollback|db:drop|db:reset
+    rake deploy*|release
     npm unpublish
     twine upload
     gem|docker|podman|helm push
@@ -53,8 +55,14 @@ _OUTWARD = """
     gh repo create|delete
     kubectl apply|create|delete|replace|patch|scale|drain
     helm install|upgrade|uninstall|rollback
-    terraform|tofu|pulumi|cdk apply|up|destroy
-    manage.py|django-admin|django|artisan|flyway|knex|sequelize|sequelize-cli|sqlx migrate|migrate:*|db:migrate*|flush
+    terraform|tofu apply|destroy
+    pulumi up|destroy
+    cdk destroy
+    manage.py|django-admin|django migrate|flush
+    artisan|knex migrate*
+    flyway migrate|clean
+    sequelize|sequelize-cli db:migrate*
+    sqlx migrate run|revert
     alembic upgrade|downgrade
     flask db upgrade|downgrade
     prisma migrate dev|deploy|reset
@@ -67,15 +75,17 @@ _LONGEST_CERTIFICATE = 2**20
 
 @cache
 def built_in_rules() -> tuple[Rule, ...]:
-
     def rule(decision: Decision, tool: str, pattern: str) -> Rule:
         return Rule(decision, tool, pattern.lstrip("!"), f"{tool}({pattern})", negated=pattern.startswith("!"))
+
+    def prefix(words: tuple[str, ...]) -> str:
+        return " ".join(words) + ("" if words[-1].endswith("*") else ":*")
 
     lines = [[word.split("|") for word in line.split()] for line in _OUTWARD.strip().splitlines()]
     return (
         *(rule(Decision.DENY, "Read", pattern) for pattern in _SECRETS.split()),
         *(rule(Decision.ASK, "Edit", pattern) for pattern in _RUN_LATER.split()),
-        *(rule(Decision.ASK, "Bash", " ".join(words) + ":*") for line in lines for words in product(*line)),
+        *(rule(Decision.ASK, "Bash", prefix(words)) for line in lines for words in product(*line)),
     )
 
 

@@ -18,8 +18,8 @@ class CommandPattern:
 
     def __init__(self, text: str | None) -> None:
         text = "*" if text is None else text
-        self.open_ended = text.endswith((":*", " *")) or text == "*"
-        self._head = text[:-2] if self.open_ended else text
+        self.open_ended = text.endswith("*")
+        self._head = text[:-2] if text.endswith((":*", " *")) or text == "*" else text
 
     @cached_property
     def words(self) -> tuple[str, ...]:
@@ -39,8 +39,8 @@ class CommandPattern:
         return re.compile(body + ("(?: .*)?" if self.open_ended else ""), re.DOTALL)
 
     @cached_property
-    def needle(self) -> str:
-        """Text that every spelling of a matching command holds."""
+    def key_word(self) -> str:
+        """A word that every spelling of a matching command holds."""
         plain = len(self.words) > 1 and all(re.fullmatch(r"\w[\w:.-]*", word) for word in self.words[1:])
         return self.words[-1] if plain else ""
 
@@ -70,6 +70,17 @@ class CommandPattern:
         if not (any_flag or wanted.flags <= command.flags):
             return False
         return _lines_up([word for word, _ in wanted.operands], command, self.open_ended, guess)
+
+    def may_be_among(self, words: set[str]) -> bool:
+        """Whether its program, its subcommands and the first letters of its flags are all there, in any order."""
+        if not self.words:
+            return True
+        wanted = self._spelling
+        letters = "".join(word for word in words if word.startswith("-")).lower()
+        return all(flag.lstrip("-")[:1].lower() in letters for flag in wanted.flags) and all(
+            each in words or ("*" in each and any(_same(word, each) for word in words))
+            for each in (wanted.name, *(word for word, _ in wanted.operands))
+        )
 
     def _is(self, argv: Sequence[str]) -> bool:
         if self._regex:
@@ -101,18 +112,22 @@ def _lines_up(wanted: list[str], command: Spelling, open_ended: bool, guess: boo
 
 
 class CommandRules:
-    """One list's Bash rules, indexed by program so that a thousand cost no more than ten."""
+    """One list's Bash rules, indexed by program and last word so that a thousand cost no more than ten."""
 
     def __init__(self, rules: Iterable[Rule]) -> None:
-        self._by_program: dict[str, list[tuple[Rule, CommandPattern]]] = defaultdict(list)
+        self._index: dict[str, dict[str, list[tuple[Rule, CommandPattern]]]] = defaultdict(dict)
         for rule in rules:
             pattern = CommandPattern(rule.pattern)
             first = pattern.words[0] if pattern.words else "*"
-            self._by_program["*" if "*" in first else program_name(first)].append((rule, pattern))
+            by_word = self._index["*" if "*" in first else program_name(first)]
+            by_word.setdefault(pattern.key_word, []).append((rule, pattern))
 
-    def near(self, run: Run) -> Iterator[tuple[Rule, CommandPattern]]:
+    def near(self, run: Run, guess: bool = False) -> Iterator[tuple[Rule, CommandPattern]]:
+        """The rules that may match. With `guess`, a word that cannot be known may be any word."""
         names = [program_name(word) for word in (run.argv[0], *run.prefix[:1])]
         text = " ".join(run.prefix + run.argv)
-        vague = not known(text)
+        words = dict.fromkeys([*re.findall(r"[\w:.-]+", text), run.argv[0].rpartition("git-")[2], ""])
         for name in dict.fromkeys([*names, "*"]):
-            yield from (each for each in self._by_program.get(name, ()) if vague or each[1].needle in text)
+            by_word = self._index.get(name, {})
+            for word in by_word if guess and not known(text) else words:
+                yield from by_word.get(word, ())

@@ -1,12 +1,14 @@
 """The decision on a call: the strictest over its effects. It runs nothing."""
 
 import os
+import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from harness.config.schema import Config, Rule
-from harness.effects import Access, Decision, Edit, Effect, Mode, Part, Reach, Read, Run, Unknown, Use, Verdict
+from harness.effects import Access, Decision, Edit, Effect, Mode, Part, Reach, Read, Run, Search, Unknown, Use, Verdict
 from harness.policy import hosts
 from harness.policy.built_in import SOURCE, built_in_rules
 from harness.policy.files import FileRules
@@ -112,7 +114,29 @@ class Policy(FileRules):
             case Use():
                 return self._use(effect.tool, mode)
             case Unknown():
-                return _unknown(effect, mode, sandboxed or not self._config.sandbox.enabled)
+                return self._unknown(effect, mode, sandboxed)
+
+    def _unknown(self, unknown: Unknown, mode: Mode, sandboxed: bool) -> Ruling | None:
+        why = f"cannot be checked: {unknown.why}"
+        is_suspect = unknown.line and (unknown.kind == "syntax" or mode is Mode.YOLO)
+        if is_suspect and (rule := self._run_rules.denying_text(unknown.line)):
+            return DENY, f"{why}. It may hold a command that {rule.text} denies", rule
+        if unknown.kind == "limit" or (mode is Mode.PLAN and unknown.kind != "read"):
+            return DENY, why, None
+        unasked = mode is Mode.YOLO or (mode is Mode.AUTO and unknown.kind in ("read", "edit"))
+        if unasked and (sandboxed or not self._config.sandbox.enabled):
+            return ALLOW, f"is allowed in {mode} mode", None
+        if sandboxed and unknown.among and self._is_all_readable(unknown.among):
+            return None
+        return _widening((ASK, why, None), mode)
+
+    def _is_all_readable(self, search: Search) -> bool:
+        from harness.policy.unconfined import barred_below
+
+        def is_fine(path: str) -> bool:
+            return not all(fnmatchcase(os.path.basename(path), name) for name in search.names) or self.readable(path)
+
+        return not barred_below(search.folder, is_fine)
 
     @cached_property
     def _run_rules(self) -> "RunRules":
@@ -159,7 +183,7 @@ class Policy(FileRules):
         if mode is not Mode.YOLO and (rule := self.barring("Read", ASK, names, is_dir)):
             return _by(rule)
         ruling: Ruling = ALLOW, "is allowed inside the workspace", None
-        if not self.inside(names[-1]):
+        if not self.inside(names[-1]) and not (self.inside(names[0]) and _is_interpreter(names[-1])):
             if read.guessed and (names[-1] == "/" or names[-1].startswith(_SYSTEM)):
                 return None
             ruling = self._outside("Read", read.path, names, mode)
@@ -241,6 +265,12 @@ class Policy(FileRules):
         return max(rules, key=lambda rule: rule.decision, default=None)
 
 
+def _is_interpreter(path: str) -> bool:
+    """Where a virtualenv's python leads."""
+    is_named_so = re.fullmatch(r"(python|pypy)[\d.]*t?", os.path.basename(path))
+    return bool(is_named_so) and os.path.isfile(path) and os.access(path, os.X_OK)
+
+
 def _by(rule: Rule) -> Ruling:
     verb = ("is allowed by", "needs approval under", "is denied by")[rule.decision]
     return rule.decision, f"{verb} {'the built-in rule ' if rule.file == SOURCE else ''}{rule.text}", rule
@@ -250,12 +280,3 @@ def _widening(ruling: Ruling, mode: Mode) -> Ruling:
     """yolo asks nobody, and what only an approval could open stays shut."""
     decision, why, rule = ruling
     return (DENY, f"{why}; yolo mode refuses that", rule) if mode is Mode.YOLO and decision is ASK else ruling
-
-
-def _unknown(unknown: Unknown, mode: Mode, confined: bool) -> Ruling:
-    why = f"cannot be checked: {unknown.why}"
-    if unknown.kind == "limit" or (mode is Mode.PLAN and unknown.kind != "read"):
-        return DENY, why, None
-    if confined and (mode is Mode.YOLO or (mode is Mode.AUTO and unknown.kind in ("read", "edit"))):
-        return ALLOW, f"is allowed in {mode} mode", None
-    return _widening((ASK, why, None), mode)

@@ -1,5 +1,6 @@
 """Which Bash rule, and which grant, applies to a command."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ from harness.config.schema import Grant, Rule
 from harness.effects import Access, Decision, Edit, Effect, Read, Run, Unknown, Use
 from harness.policy.built_in import SOURCE
 from harness.policy.commands import CommandPattern, CommandRules
-from harness.shell.spelling import spelling_of
+from harness.shell.spelling import program_name, spelling_of
 from harness.shell.syntax import known
 
 
@@ -15,10 +16,11 @@ class RunRules:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._allow = CommandRules(rule for rule in rules if rule.decision is Decision.ALLOW)
         self._barring = CommandRules(rule for rule in rules if rule.decision is not Decision.ALLOW)
+        self._denying = [rule for rule in rules if rule.decision is Decision.DENY]
 
     def barring(self, run: Run) -> tuple[Rule | None, bool]:
         """The strictest deny or ask rule on `run`, and whether it surely matches rather than only may."""
-        near = list(self._barring.near(run))
+        near = list(self._barring.near(run, guess=True))
         if not near:
             return None, False
         command = spelling_of(run.argv)
@@ -37,6 +39,12 @@ class RunRules:
         guessed = [rule for rule, pattern in likely if pattern.resembles(command, guess=True)]
         worst = max(guessed, key=lambda rule: rule.decision, default=None)
         return (worst, False) if worst and (not rule or worst.decision > rule.decision) else (rule, True)
+
+    def denying_text(self, text: str) -> Rule | None:
+        """A deny rule whose command may be somewhere in `text`, which could not be followed."""
+        words = re.split(r"[\s;&|()<>`{},=$]+", re.sub(r"""\\\n|['"\\]""", "", text))
+        present = {*words, *(word.rpartition(":-")[2] for word in words), *map(program_name, words)}
+        return next((rule for rule in self._denying if CommandPattern(rule.pattern).may_be_among(present)), None)
 
     def allowing(self, run: Run) -> Rule | None:
         return next((rule for rule, pattern in self._allow.near(run) if pattern.allows(run)), None)

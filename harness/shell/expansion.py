@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from harness.shell.findings import PIPE, Findings
 from harness.shell.globs import escape, expand_braces, expand_glob, is_glob, unescape
@@ -25,6 +26,14 @@ class Expansion:
     def fields(self, word: Word) -> list[str]:
         self._findings.spend()
         return [field for each in expand_braces(word, self._findings) for field in self._split(self._home(each))]
+
+    def fields_of_test(self, word: Word) -> list[str]:
+        """The user's own environment is trusted not to hold a test's operators, so `[ $CI = 1 ]` needs no quotes."""
+        return self.fields([replace(piece, quoted=True) if self._is_inherited(piece) else piece for piece in word])
+
+    def _is_inherited(self, piece: Piece) -> bool:
+        plain = piece.kind == "variable" and piece.text.isidentifier() and not _SET_BY_BASH.fullmatch(piece.text)
+        return plain and self.state.get(piece.text) is None
 
     def string(self, word: Word) -> str:
         """As in an assignment or a heredoc: one value, with no splitting and no globs."""
@@ -103,13 +112,7 @@ class Expansion:
 
     def _arithmetic_text(self, word: Word) -> str:
         # $name is checked as the bare name is, which trusts the user's own environment.
-        named = [
-            piece.kind == "variable" and self.state.get(piece.text) is None and piece.text.isidentifier()
-            for piece in word
-        ]
-        return "".join(
-            f" {piece.text} " if bare else self._value(piece) for piece, bare in zip(word, named, strict=True)
-        )
+        return "".join(f" {piece.text} " if self._is_inherited(piece) else self._value(piece) for piece in word)
 
     def _output(self, command: str) -> str:
         if self._findings.redefines:

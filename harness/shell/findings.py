@@ -3,13 +3,14 @@
 import os
 from typing import Literal
 
-from harness.effects import Edit, Effect, Read, Unknown
+from harness.effects import Edit, Effect, Read, Search, Unknown
 from harness.shell.state import State
 from harness.shell.syntax import MAX_STEPS, NUMBER, UNKNOWN, OverLimit, known
 
 _STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2")
 _SOURCES = ("/dev/stdin", "/dev/fd/0", "/dev/zero", "/dev/random", "/dev/urandom")
 _LONGEST_PATH = 4096
+_UNKNOWN_NAME = "a file's name is not known until it runs. Write it out"
 PIPE = "/dev/fd/63"  # what a process substitution stands for
 
 
@@ -17,9 +18,15 @@ class Everything(str):
     """A name that a bare `*` gave."""
 
 
+class Found(str):
+    """What `find` puts in the place of {}."""
+
+    search: Search | None = None
+
+
 class Findings:
-    def __init__(self, root: str) -> None:
-        self.root = root
+    def __init__(self, root: str, line: str) -> None:
+        self.root, self._line = root, line
         self.effects: dict[Effect, None] = {}
         self.text = ""  # of the command at hand
         self.written: set[str] = set()
@@ -28,6 +35,7 @@ class Findings:
         self.rewired = False  # so /dev/stdout may be a file that was opened for reading
         self.redefines = False  # a function may have taken a program's name
         self.piped = False  # the command at hand takes another's output
+        self.printed = ""  # what the latest echo may have sent down a pipe
         self._steps = 0
 
     def spend(self, steps: int = 1) -> None:
@@ -42,6 +50,9 @@ class Findings:
     def unknown(self, why: str, kind: Literal["code", "read", "edit"] = "code") -> None:
         self.add(Unknown(why, self.text, kind))
 
+    def unknown_command(self, why: str) -> None:
+        self.add(Unknown(why, self.text, line=self._line))
+
     def file(self, role: str, word: str, state: State, recursive: bool = False) -> None:
         """Note `word` in one of the roles of harness.shell.options.Program."""
         writes = role in ("edit", "change")
@@ -50,7 +61,10 @@ class Findings:
         if word in _STREAMS and not self.rewired:
             return
         path = state.path(word)
-        if not known(path):
+        if isinstance(word, Found) and word.search and role in ("read", "list") and not recursive:
+            self.add(Read(word.search.folder, self.text))
+            self.add(Unknown(_UNKNOWN_NAME, self.text, "read", word.search))
+        elif not known(path):
             self._unknown_file(role, word, path)
         elif len(path) > _LONGEST_PATH:
             return
@@ -68,7 +82,7 @@ class Findings:
         if role == "guess" and UNKNOWN not in word:
             return
         writes = role in ("edit", "change")
-        self.unknown("a file's name is not known until it runs. Write it out", "edit" if writes else "read")
+        self.unknown(_UNKNOWN_NAME, "edit" if writes else "read")
         # The part that is known may be barred already, as in secrets/$name.
         folder = os.path.dirname(path.replace(NUMBER, UNKNOWN).partition(UNKNOWN)[0])
         if folder and role != "guess":

@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 from harness.effects import Run
 from harness.shell.builtins import after_builtin
+from harness.shell.find import note_find
 from harness.shell.findings import Findings
+from harness.shell.git import GitOperands
 from harness.shell.operands import Operands
 from harness.shell.options import Arguments, read_arguments
-from harness.shell.programs import FIND_VALUES, PROGRAMS, SHELL, SHELLS, WRAPPERS
+from harness.shell.programs import PROGRAMS
 from harness.shell.state import State
 from harness.shell.syntax import UNKNOWN, check_nesting, known
+from harness.shell.wrappers import SHELL, SHELLS, WRAPPERS, texts_run_by
 
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin")
 _UNKNOWN_TEXT = "the shell text that it runs is not known. Write the commands out"
@@ -42,7 +45,7 @@ class Launcher:
         check_nesting(call.depth)
         program, words, state = call.argv[0], call.argv[1:], call.state
         if not known(program):
-            self._findings.unknown("the program's name is not known until it runs. Write it out")
+            self._findings.unknown_command("the program's name is not known until it runs. Write it out")
             return [state]
         if (states := after_builtin(program, words, state, self._findings)) is not None:
             self._note(call, True, builtin=True)
@@ -53,13 +56,15 @@ class Launcher:
         genuine = not folder or folder in _SYSTEM_FOLDERS
         if not genuine:
             self._findings.file("guess", program if not folder.startswith(("/", "..")) else "", state)
+        for text in texts_run_by(name, words):
+            self._text(text, state.as_inherited(), "sh")
         wrapper = next((key for key in (name, " ".join([name, *words[:1]])) if key in WRAPPERS), None)
         if wrapper:
             return self._wrapped(call, wrapper, genuine)
         if name in SHELLS and words != ("--version",):
             self._shell(call, name, genuine)
         elif name == "find":
-            self._note(call, self._find(call) and genuine)
+            self._find(call, genuine)
         else:
             self._program(call, name, genuine)
         return [state]
@@ -71,18 +76,26 @@ class Launcher:
             Run(call.argv, call.state.cwd, findings.text, harmless, call.prefix, taint, call.carried, findings.piped)
         )
 
+    def _find(self, call: Call, genuine: bool) -> None:
+        def run(argv: tuple[str, ...], state: State) -> None:
+            self.launch(Call(argv, state, carried=call.carried, depth=call.depth + 1))
+
+        self._note(call, note_find(call.argv[1:], call.state, self._findings, run) and genuine)
+
     def _program(self, call: Call, name: str, genuine: bool) -> None:
         words = call.argv[1:]
         if name in ("source", ".") and (not words or not known(words[0]) or words[0].startswith(("/dev/", "/proc/"))):
-            self._findings.unknown(_UNKNOWN_TEXT)
-        if re.fullmatch(r"python[\d.]*", name) and words and not words[0].startswith("-c"):
+            self._findings.unknown_command(_UNKNOWN_TEXT)
+        if re.fullmatch(r"(python|php)[\d.]*", name) and words and not words[0].startswith("-c"):
             # `python -m pip` and `python manage.py` are pip and manage.py to a deny rule.
             rest = words[1:] if words[0] == "-m" else words
             if rest and known(rest[0]) and not rest[0].startswith("-"):
                 self._note(call.inner(rest, False), False)
                 if rest[0] == "pytest":
                     name, words = rest[0], rest[1:]
-        operands = Operands(self._findings, call.state)
+        if name in ("echo", "printf") or call.argv == ("cat",):
+            self._findings.printed = call.stdin if name == "cat" else " ".join(words).replace("\\n", "\n")
+        operands = (GitOperands if name == "git" else Operands)(self._findings, call.state)
         harmless = operands.note(name if genuine or name not in PROGRAMS else "", words) and genuine
         self._note(call._replace(state=operands.state), harmless)
 
@@ -97,7 +110,7 @@ class Launcher:
 
     def _text(self, text: str, state: State, how: str) -> list[State]:
         if not known(text):
-            self._findings.unknown(_UNKNOWN_TEXT)
+            self._findings.unknown_command(_UNKNOWN_TEXT)
         # What is known of it may be denied already.
         return self._run_text(re.sub("[\0\ud800]", "${UNKNOWN}", text), state, how)
 
@@ -106,9 +119,9 @@ class Launcher:
         arguments = read_arguments(program, call.argv[len(name.split()) :])
         plain = Operands(self._findings, call.state).flags(program, arguments) and genuine
         argv, state = arguments.operands[own_operands:], call.state
-        if name in ("env", "sudo"):
+        if name in ("env", "sudo", "cross-env"):
             argv, state = self._environment(arguments, state)
-        if name == "command" and arguments.has("-v -V"):
+        if (name == "command" and arguments.has("-v -V")) or (name == "flock" and argv[:1] in (["-c"], ["--command"])):
             argv = []
         self._note(call, plain, builtin=name in ("command", "builtin"))
         if not argv:
@@ -118,16 +131,13 @@ class Launcher:
             marks = arguments.values("-I -i --replace") or ["{}"] * arguments.has("-i --replace")
             filled = [word.replace(marks[-1], UNKNOWN) for word in argv] if marks else [*argv, UNKNOWN, UNKNOWN]
             inner = inner._replace(argv=tuple(filled), stdin=UNKNOWN)
-        if name == "watch" or (name == "flock" and argv[0] in ("-c", "--command")):
-            self._text(" ".join(argv[name == "flock" :]), state, "sh")
-            return [call.state]
         states = self.launch(inner)
         return states if name in ("command", "builtin") and genuine else [call.state]
 
     def _environment(self, arguments: Arguments, state: State) -> tuple[list[str], State]:
         argv = [word for text in arguments.values("-S --split-string") for word in text.split()]
         if any(re.search(r"""['"\\$]|^-""", word) for word in argv):
-            self._findings.unknown(_UNKNOWN_TEXT)
+            self._findings.unknown_command(_UNKNOWN_TEXT)
         argv += arguments.operands[arguments.operands[:1] == ["-"] :]
         for folder in arguments.values("-C --chdir"):
             self._findings.file("read", folder, state)
@@ -148,43 +158,14 @@ class Launcher:
             return
         else:
             text = call.stdin if not words or arguments.has("-s") or words == ["-"] else UNKNOWN
+        if text == UNKNOWN and self._findings.piped:
+            text, self._findings.printed = f"{self._findings.printed}\n{UNKNOWN}", ""
         plain = all(flag in SHELL.only.split() for flag, _ in arguments.flags) and text != A_SCRIPT_FILE
         plain &= set(arguments.values("-o")) <= {"pipefail", "errexit", "nounset", "xtrace"}
         self._note(call, plain and genuine and name in ("bash", "sh", "dash"))
         if text.startswith(("+", "-")):
-            self._findings.unknown(_UNKNOWN_TEXT)
-        # A new shell has only the exported variables.
-        state = call.state.without(lambda variable: variable not in call.state.exported)
+            self._findings.unknown_command(_UNKNOWN_TEXT)
+        state = call.state.as_inherited()
         for number, word in enumerate(words[1:] if arguments.has("-c") else ()):
             state = state.assign(str(number), word)
         self._text(text, state, "bash" if name == "bash" else "sh")
-
-    def _find(self, call: Call) -> bool:
-        words = list(call.argv[1:])
-        while words and re.fullmatch(r"-[HLP]|-O\d|--", words[0]):
-            words.pop(0)
-        count = next((index for index, word in enumerate(words) if word.startswith(("-", "(", "!"))), len(words))
-        starts, rest, harmless = words[:count] or ["."], iter(words[count:]), True
-        for start in starts:
-            self._findings.file("list", start, call.state)
-        for word in rest:
-            if word in FIND_VALUES:
-                self._findings.file(FIND_VALUES[word], next(rest, ""), call.state)
-            elif word in ("-exec", "-execdir", "-ok", "-okdir"):
-                argv: list[str] = []
-                while (each := next(rest, ";")) != ";" and not (each == "+" and argv[-1:] == ["{}"]):
-                    argv.append(each)
-                self._for_each_file(call, argv, starts, word.endswith("dir"))
-            elif word in ("-delete", "-files0-from"):
-                harmless, self._findings.removes = False, True
-                for start in starts:
-                    self._findings.file("change", start, call.state)
-            elif not known(word):
-                self._findings.unknown("a word that is not known until it runs may be an action. Write it out", "read")
-        return harmless
-
-    def _for_each_file(self, call: Call, argv: list[str], starts: list[str], moves: bool) -> None:
-        state = call.state._replace(cwd=UNKNOWN) if moves else call.state
-        for start in starts if argv else ():
-            filled = tuple(word.replace("{}", os.path.join(start, UNKNOWN)) for word in argv)
-            self.launch(Call(filled, state, UNKNOWN, (), call.carried, call.depth + 1))

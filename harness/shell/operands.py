@@ -5,16 +5,14 @@ import re
 from collections.abc import Sequence
 
 from harness.effects import Reach
-from harness.shell.findings import Everything, Findings
-from harness.shell.globs import expand_glob, is_glob
+from harness.shell.findings import Findings
 from harness.shell.options import Arguments, Program, read_arguments
-from harness.shell.programs import GIT, GIT_ITSELF, GIT_SHOWS, NAME_FILTERS, OTHER, PATTERN_FLAGS, PROGRAMS, VERSIONED
+from harness.shell.programs import NAME_FILTERS, OTHER, PATTERN_FLAGS, PROGRAMS, VERSIONS
 from harness.shell.state import State
 from harness.shell.syntax import UNKNOWN, known
 
 _MOST_COPIED = 2_000
-_FETCHERS = ("curl", "wget", "git")
-_HARMLESS_GIT_SETTING = re.compile(r"(color\.\w+|core\.quotepath|diff\.renames|log\.date)=.*|core\.pager=(cat)?", re.I)
+_FETCHERS = ("curl", "wget")
 
 
 def _without_patterns(name: str, words: Sequence[str]) -> list[str]:
@@ -36,14 +34,14 @@ class Operands:
 
     def note(self, name: str, words: Sequence[str]) -> bool:
         """Note what the program touches, and say whether that is all that it does."""
-        if name in VERSIONED and list(words) == ["--version"]:
+        if len(words) == 1 and words[0] in VERSIONS.get(name, ()):
             return True
         if name in _FETCHERS:
             self._hosts(words)
-        if name == "git":
-            return self._git(words)
         if name == "jq":
             words = self._without_jq_variables(words)
+        if name == "yq" and words and words[0] in ("e", "ea", "eval", "eval-all"):
+            words = words[1:]
         if name == "dd":
             for word in words:
                 self._file({"if=": "read", "of=": "change"}.get(word[:3], "text"), word[3:])
@@ -87,6 +85,8 @@ class Operands:
         if (recursive or roles[-1] == "list") and len(words) < len(roles):
             filters = name == "rg" and self._findings.piped and "<" not in self._findings.text
             self._file(roles[-1], ".", recursive and not filters)
+        for glob in arguments.values(program.selects) if not arguments.has("--files") else ():
+            self._selected(glob)
         for index, word in enumerate(words):
             role = roles[min(index, len(roles) - 1)]
             if role == "script":
@@ -98,6 +98,12 @@ class Operands:
             if role in ("read", "guess") and arguments.has(program.in_place):
                 self._edit_in_place(program, arguments, word)
         return not scripts or self._script(name, "\n".join(scripts))
+
+    def _selected(self, glob: str) -> None:
+        """A glob such as *.pem or .env*, taken as a name, meets the rules that its files would meet."""
+        if known(glob) and not glob.startswith("!"):
+            for name in (glob, glob.strip("*")):
+                self._file("read", name.lstrip("/"))
 
     def _edit_in_place(self, program: Program, arguments: Arguments, word: str) -> None:
         self._file("edit" if program.harmless else "change", word)
@@ -174,52 +180,3 @@ class Operands:
         for word in words:
             if found := re.match(r"http(s?)://(?:[^/@]*@)?([\w.-]+)(?::(\d{1,5}))?", word):
                 self._findings.add(Reach(found[2], int(found[3] or (443 if found[1] else 80)), "bash"))
-
-    def _git(self, words: Sequence[str]) -> bool:
-        own = read_arguments(GIT_ITSELF, words)
-        for folder in own.values("-C"):
-            self._file("read", folder)
-            self.state = self.state._replace(cwd=self.state.path(folder))
-        settings = own.values("-c --config-env")
-        if any(setting.lower().startswith("alias.") for setting in settings):
-            self._findings.unknown("it defines a git alias. Write the command out")
-        plain = all(flag in GIT_ITSELF.only.split() for flag, _ in own.flags)
-        plain &= all(map(_HARMLESS_GIT_SETTING.fullmatch, settings))
-        length = 2 if " ".join(own.operands[:2]) in GIT else 1
-        name, rest = " ".join(own.operands[:length]), own.operands[length:]
-        program = GIT.get(name, OTHER)
-        arguments = read_arguments(program, rest)
-        harmless = self.flags(program, arguments) and plain and "--help" not in rest
-        self._findings.removes |= not harmless
-        if name in GIT_SHOWS:
-            most, unless = GIT_SHOWS[name]
-            harmless &= len(arguments.operands) <= most or arguments.has(unless)
-        if name in ("checkout", "restore", "rm"):
-            self._git_paths(arguments, touches_files=not arguments.has("--staged --cached"))
-        else:
-            self._git_history(program, arguments)
-            if arguments.has("--no-index"):
-                program = PROGRAMS["diff"]
-            self._operands("git", program, arguments)
-        return harmless or (plain and not name)
-
-    def _git_paths(self, arguments: Arguments, touches_files: bool) -> None:
-        for word in arguments.operands:
-            # The others name branches.
-            if not known(path := self.state.path(word)) or os.path.lexists(path):
-                self._file("change" if touches_files else "guess", word)
-
-    def _git_history(self, program: Program, arguments: Arguments) -> None:
-        """Note the files in `HEAD:file`, `:(top)file` and `-L 1,5:file`, and drop pathspecs that only exclude."""
-        if not (program.harmless and "read" in program.operands):
-            return
-        arguments.operands = [word for word in arguments.operands if not re.match(r":[!^]|:\(exclude", word)]
-        skipped = 0 if program.operands == "read" or arguments.has(program.first) else 1
-        for word in [*arguments.operands[skipped:], *arguments.values("-L")]:
-            if is_glob(word) and known(self.state.path(word)) and not isinstance(word, Everything):
-                for match in expand_glob(word, self.state.cwd, self._findings):
-                    self._file("list", match)
-            if ":" in word and (name := re.sub(r"^\(.*?\)|^/", "", word.rpartition(":")[2])):
-                self._file("read", name)
-                if not name.startswith(("./", "../")):
-                    self._file("read", os.path.join(self._findings.root, name))

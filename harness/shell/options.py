@@ -23,6 +23,7 @@ class Program:
     only: str = ""  # if given, it is harmless only with no flags but these
     unsafe_operand: str = "(?!)"  # a regex for operands that do so
     first: str = ""  # flags that stand in for the first operand
+    selects: str = ""  # flags whose value is a glob for the files to read
     recursive: str = ""  # flags that make it read folders, or "always"
     in_place: str = ""  # flags that make it write the files that it reads
     aliases: str = ""  # long=short

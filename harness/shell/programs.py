@@ -8,7 +8,6 @@ from harness.shell.options import Program
 _reader = partial(Program, "read", True)
 _lister = partial(Program, "list", True)
 _printer = partial(Program, "text", True)
-_wrapper = partial(Program, "text", stops=True)
 
 _FORCE = "--force=-f --recursive=-r -R=-r --verbose=-v"
 OTHER = Program(aliases="--force=-f --recursive=-r --global=-g --yes=-y --all=-a --quiet=-q")
@@ -19,6 +18,7 @@ _GREP = Program(
     text=f"{_CONTEXT} -d -D --directories --devices --include --exclude --exclude-dir --label",
     reads="-f --file --exclude-from",
     first="-e --regexp -f --file",
+    selects="--include",
     recursive="-r -R -d --recursive --dereference-recursive --directories",
 )
 _AWK = Program(
@@ -44,9 +44,10 @@ PROGRAMS: dict[str, Program] = {
     **dict.fromkeys(["grep", "egrep", "fgrep"], _GREP),
     **dict.fromkeys(["awk", "gawk", "mawk", "nawk"], _AWK),
     **dict.fromkeys(["less", "more"], _reader(only="-N -R -S -F -X -n", unsafe_operand=r"\+.*")),
+    "iconv": _reader(text="-f -t --from-code --to-code", edits="-o --output"),
     "tac": _reader(text="-s"),
     "nl": _reader(text="-b -d -f -h -i -l -n -s -v -w"),
-    "wc": _reader(unsafe="--files0-from"),
+    "wc": _reader(reads="--files0-from", unsafe="--files0-from"),
     "cut": _reader(text="-b -c -d -f --delimiter --fields --characters"),
     "paste": _reader(text="-d"),
     "join": _reader(text="-t -1 -2 -j -o -e -a -v"),
@@ -60,7 +61,7 @@ PROGRAMS: dict[str, Program] = {
     "diff": _reader(text="-U -C -I -x --exclude --label", reads="-X --from-file --to-file", recursive="always"),
     "sort": _reader(
         text="-k -t -S --key --field-separator",
-        reads="--random-source",
+        reads="--random-source --files0-from",
         edits="-o --output",
         unsafe="--compress-program --files0-from -T --temporary-directory",
     ),
@@ -69,6 +70,7 @@ PROGRAMS: dict[str, Program] = {
         text=f"{_CONTEXT} -g --glob --iglob -t --type -T --type-not -r --replace -M -j -d --max-depth --sort --color",
         reads="-f --file --ignore-file",
         first="-e --regexp -f --file --files",
+        selects="-g --glob --iglob",
         unsafe="--pre --hostname-bin -z --search-zip",
         recursive="always",
     ),
@@ -88,6 +90,14 @@ PROGRAMS: dict[str, Program] = {
         unsafe="-L --run-tests",
         unsafe_operand=r'.*\b(import|include)\s*".*',
     ),
+    "yq": Program(
+        "guess read",
+        True,
+        text="-o -p -I --output-format --input-format --indent",
+        only="-o -p -I -r -e -C -M -N -P -y -c --output-format --input-format --indent --prettyPrint --no-colors",
+        unsafe_operand=r'.*(\b(load\w*|eval|system|import|include)\s*[("]|\x00).*',
+    ),
+    "bat": _reader(text="-l -r --style --line-range", only="-l -r -n -p -A --style --line-range --plain --number"),
     "sed": Program(
         "script read",
         True,
@@ -109,6 +119,7 @@ PROGRAMS: dict[str, Program] = {
             *("echo", "printf", "true", "false", ":", "pwd", "basename", "dirname", "tr", "seq", "expr", "sleep"),
             *("which", "type", "whoami", "id", "groups", "uname", "arch", "nproc", "uptime", "df", "free", "tty"),
             *("printenv", "locale", "getconf", "yes", "cal", "wait", "jobs", "shift", "clear", "pgrep"),
+            *("whereis", "numfmt", "lscpu"),
         ],
         _printer(),
     ),
@@ -164,7 +175,7 @@ GIT: dict[str, Program] = {
         [
             *("rev-parse", "describe", "merge-base", "show-ref", "for-each-ref", "name-rev", "count-objects"),
             *("check-ignore", "check-attr", "cherry", "show-branch", "version", "worktree list", "remote get-url"),
-            *("config get", "config list", "submodule status"),
+            *("config get", "config list", "submodule status", "notes list", "notes show"),
         ],
         _printer(reads="-f --file"),
     ),
@@ -177,6 +188,7 @@ GIT: dict[str, Program] = {
         text="--sort --format", only=f"{_LISTING} {_REFS} --sort --format", aliases="--delete=-d --force=-f --move=-m"
     ),
     "tag": _printer(text="--sort --format -m", attached="-n", reads="-F", only=f"-l --list -n {_REFS} --sort --format"),
+    "symbolic-ref": _printer(only="--short -q --quiet"),
     "remote": _printer(only="-v --verbose"),
     "config": _printer(
         reads="-f --file",
@@ -196,66 +208,17 @@ GIT_SHOWS = {
     "branch": (0, f"-l --list {_REFS}"),
     "tag": (0, f"-l --list {_REFS}"),
     "remote": (0, ""),
+    "symbolic-ref": (1, ""),
     "config": (1, "--get --get-all --get-regexp"),
 }
 
-# Programs that run another, given after their own flags and this many operands. Harmless ones are seen through.
-WRAPPERS: dict[str, tuple[Program, int]] = {
-    "timeout": (_wrapper(True, text="-s -k --signal --kill-after"), 1),
-    "time": (_wrapper(True, text="-f --format", edits="-o --output"), 0),
-    "nice": (_wrapper(True, text="-n --adjustment"), 0),
-    "stdbuf": (_wrapper(True, text="-i -o -e --input --output --error"), 0),
-    "env": (
-        _wrapper(True, text="-u --unset -C --chdir -S --split-string", only="-u --unset -i -0 --ignore-environment"),
-        0,
-    ),
-    **dict.fromkeys(["nohup", "command", "builtin"], (_wrapper(True), 0)),
-    "exec": (_wrapper(True, text="-a", unsafe="-a"), 0),
-    "xargs": (
-        _wrapper(
-            True,
-            text="-I -n -P -L -d -E -s --max-args --max-procs --delimiter --max-chars",
-            reads="-a --arg-file",
-            attached="-i -l -e --replace",
-            only="-I -n -P -L -d -E -s -0 -r -t -x -i -l -a --max-args --max-procs --delimiter --null --replace"
-            " --no-run-if-empty --arg-file",
-        ),
-        0,
-    ),
-    **dict.fromkeys(["sudo", "doas"], (_wrapper(text="-u -g -h -p -C -D -R -T -U --user --group"), 0)),
-    **dict.fromkeys(
-        ["setsid", "busybox", "unbuffer", "xvfb-run", "caffeinate", "unshare", "fakeroot"], (_wrapper(), 0)
-    ),
-    **dict.fromkeys(["flock", "taskset", "chrt", "chroot"], (_wrapper(text="-w -E"), 1)),
-    "ionice": (_wrapper(text="-c -n"), 0),
-    "watch": (_wrapper(text="-n --interval"), 0),
-    **dict.fromkeys(["strace", "ltrace"], (_wrapper(text="-e -o -s"), 0)),
-    **dict.fromkeys(
-        [
-            *("npx", "bunx", "uvx", "npm exec", "pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx", "bundle exec"),
-            *("uv run", "poetry run", "pipenv run", "pdm run", "hatch run", "pipx run", "conda run"),
-        ],
-        (_wrapper(text="-p -n --package --python --with --from --extra --group --project", reads="--env-file"), 0),
-    ),
-}
 # In a program that is not listed, the value of one of these is a pattern or a message, wherever it stands.
 PATTERN_FLAGS = r"--?(grep|filter|run|match|message|(extend-)?(exclude|ignore)(-\w+)?|test-?[nN]ame-?[pP]attern)"
 NAME_FILTERS = dict.fromkeys(["npm", "pnpm", "yarn", "bun", "jest", "vitest", "mocha"], "-t -g")
-SHELLS = ("bash", "sh", "dash", "zsh", "ksh", "ash", "fish")
-SHELL = Program(
-    text="-o -O --rcfile --init-file", only="-c -l -e -u -x -v -s -o --login --norc --noprofile", stops=True
-)
 # Asking these for their version runs none of the project's code.
-VERSIONED = ("python", "python3", "node", "npm", "pip", "pip3", "gcc", "cc", "clang", "make", "ruby", "bash", "uv")
-
-FIND_VALUES = {
-    **dict.fromkeys(["-fprint", "-fprint0", "-fls", "-fprintf"], "edit"),
-    **dict.fromkeys(["-newer", "-anewer", "-cnewer", "-samefile"], "list"),
-    **dict.fromkeys(
-        [
-            *("-name", "-iname", "-path", "-ipath", "-wholename", "-regex", "-iregex", "-lname", "-type", "-size"),
-            *("-maxdepth", "-mindepth", "-mtime", "-mmin", "-perm", "-user", "-group", "-printf", "-newermt"),
-        ],
-        "text",
-    ),
+VERSIONS = {
+    **dict.fromkeys(["gcc", "g++", "cc", "clang", "bash", "uv", "cmake", "ruff"], ("--version",)),
+    **dict.fromkeys(["python", "python3", "pip", "pip3"], ("--version", "-V")),
+    **dict.fromkeys(["node", "npm", "make", "ruby", "perl"], ("--version", "-v")),
+    "java": ("--version", "-version"),
 }

@@ -5,6 +5,7 @@ import re
 from harness.shell.syntax import NUMBER, UNKNOWN
 
 _LONGEST_AWK = 5_000
+_AWK_LITERAL = r'"(?:[^"\\\n]|\\.)*"|/(?:[^/\\\[\n]|\\.|\[\^?+[^\]\[/\\\n]+\])*/'
 _BRACKETS = r"\[\^?\]?(?:\[:\w+:\]|[^\]\n])*+\]"
 
 
@@ -54,11 +55,28 @@ def _scan(script: str, brackets: str) -> list[tuple[str, str]]:
 
 
 def awk_only_prints(script: str) -> bool:
-    if len(script) > _LONGEST_AWK or re.search(f"system|getline|ARGV|SYMTAB|@|{UNKNOWN}|\\\\\n", script):
+    if len(script) > _LONGEST_AWK or UNKNOWN in script or "\\\n" in script:
         return False
-    # A quote inside a regex or a comment would pair up wrongly, so strings are dropped only where there is none.
-    start = re.match(r"\s*!?/(?:[^/\\\[\n]|\\.)*/", script)
-    bare = re.sub(r'"(?:[^"\\]|\\.)*"', "", script[start.end() if start else 0 :])
-    if "/" in bare or "#" in bare:
-        return not re.search(r"print.*[|>]", script, re.DOTALL)
-    return not re.search(r"print[^;}]*[|>]", bare)
+    code, unread = _without_literals(script)
+    if re.search("system|getline|ARGV|SYMTAB|@", code + unread):
+        return False
+    if unread:
+        return not re.search(r"print.*[|>]", code + unread, re.DOTALL)
+    # Inside brackets, > compares.
+    while (shorter := re.sub(r"\((?:(?!print)[^()|])*\)", " ", code.replace("||", " "))) != code:
+        code = shorter
+    return not re.search(r"print[^;}]*[|>]", code)
+
+
+def _without_literals(script: str) -> tuple[str, str]:
+    """awk code without its strings and regexes, and the rest from the first / or # that may be read in two ways."""
+    code, at = "", 0
+    while at < len(script):
+        if script[at] in '"/#':
+            starts_a_value = script[at] == '"' or code.rstrip(" \t")[-1:] in "(,~!{};&|=\n"
+            if not (starts_a_value and (found := re.compile(_AWK_LITERAL).match(script, at))):
+                break
+            code, at = code + " 0 ", found.end()
+        else:
+            code, at = code + script[at], at + 1
+    return code, script[at:]

@@ -18,6 +18,7 @@ _HARMLESS_VALUES = {
     "PAGER": ("", "cat"),
     "GIT_PAGER": ("", "cat"),
     "GIT_EDITOR": ("true", ":"),
+    "PYTHONWARNINGS": ("error", "ignore", "default", "always"),
     "MPLBACKEND": ("Agg", "agg"),
 }
 # These count without `export`: the shell itself reads them, or the sandbox has exported them already.
@@ -57,6 +58,10 @@ class State(NamedTuple):
 
     def without(self, unwanted: Callable[[str], bool]) -> "State":
         return self._replace(variables=frozenset(each for each in self.variables if not unwanted(each[0])))
+
+    def as_inherited(self) -> "State":
+        """A new shell has only the exported variables."""
+        return self.without(lambda name: name not in self.exported)
 
     def evaluates_text(self) -> bool:
         return any(name in _EVALUATED and not is_number(value) for name, value in self.variables)

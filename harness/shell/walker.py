@@ -29,7 +29,7 @@ _MOST_ROUNDS = 1_000  # of a `for`, all loops around it counted, that are follow
 
 
 def analyse(line: str, cwd: str, root: str) -> list[Effect]:
-    findings = Findings(root)
+    findings = Findings(root, line)
     try:
         if len(line) > MAX_LENGTH:
             raise OverLimit(f"it is longer than {MAX_LENGTH} characters. Split it, or write the text to a file")
@@ -76,12 +76,12 @@ class Walker:
         return states
 
     def _parse_and_walk(self, text: str, state: State, posix: bool = False) -> list[State]:
-        self._findings.spend(len(text) // 20)
+        self._findings.spend(len(text) // 4)
         scanner = Scanner(text, self._depth and self._depth // 2)
         try:
             node = scanner.script()
         except BadSyntax as error:
-            self._findings.add(Unknown(f"it does not parse: {error}", text, "syntax"))
+            self._findings.add(Unknown(f"it does not parse: {error}", text, "syntax", line=text))
             # bash runs the lines before a syntax error, so deny rules must see them.
             return self._walk(Chain([(command, ";") for command in scanner.commands]), [state])
         if posix and scanner.only_bash:
@@ -179,6 +179,7 @@ class Walker:
         expansion = Expansion(state, self._findings, self._substitute)
         values = [value for word in head.words[1:] for value in expansion.fields(word)]
         states, rounds = [expansion.state], self._rounds
+        self._findings.spend(4 * len(values))
         if not values or len(values) * rounds > _MOST_ROUNDS or not known("".join(values)):
             some = merged([State(UNKNOWN).assign(name, value) for value in values or [UNKNOWN]]).value(name)
             return self._repeat(lambda states: self._walk(body, [each.assign(name, some) for each in states]), states)
@@ -229,10 +230,12 @@ class Walker:
         if words and not words[0][0].quoted and re.match(r"\w+\[", words[0][0].text):
             self._findings.unknown("an array subscript can run commands")
         declares = bool(words) and literal(words[0]) in DECLARERS
+        is_test = bool(words) and literal(words[0]) in ("[", "test")
+        fields = expansion.fields_of_test if is_test else expansion.fields
         argv = tuple(
             field
             for word in words
-            for field in ([expansion.string(word)] if declares and as_assignment(word) else expansion.fields(word))
+            for field in ([expansion.string(word)] if declares and as_assignment(word) else fields(word))
         )
         if argv:
             stdin = note_redirects(command.redirects, expansion, self._findings)

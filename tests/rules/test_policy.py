@@ -247,6 +247,8 @@ def test_a_grant_needs_the_line_to_itself(project):
         ("make docs -j4 && yarn test", ["Bash(make docs:*)"]),
         ("timeout 5 npm run e2e -- -x | tail", ["Bash(npm run e2e:*)"]),
         ("mypy lib > book/types.txt", ["Edit(book/**)", "Bash(mypy:*)"]),
+        ("alembic current; gh release list", ["Bash(alembic current:*)", "Bash(gh release list:*)"]),
+        *((line, []) for line in ("ipython", "python3.13t x", "yarn node x", "uv tool run x", "gh api x", "R -e 1")),
         ("uv run pytest -q", ["Bash(uv run pytest:*)"]),
         ("touch 'a[1].txt'", [r"Edit(/a\[1\].txt)"]),
         *((line, []) for line in ("python x.py", "bash x.sh", "uv run python x.py", "make docs; git push", "make")),
@@ -279,6 +281,16 @@ def test_built_in_names_say_nothing_about_the_folders_above_the_workspace(tmp_pa
     judge = Judge(build_project(tmp_path / ".claude/worktrees"))
     assert [judge(path, "edit", "auto") for path in ("lib/x", ".claude/settings.json")] == ["allow", "ask"]
     assert judge.policy.edit_guarded_among(["lib/x", ".claude/x"]) == [".claude/x"]
+
+
+def test_a_virtualenvs_python_is_not_outside_the_workspace(tmp_path):
+    root = build_project(tmp_path)
+    (root / ".venv/bin").mkdir(parents=True)
+    (root / ".venv/bin/python").symlink_to(sys.executable)
+    (root / ".venv/bin/python3").symlink_to(tmp_path / "neighbour/file.txt")
+    lines = (".venv/bin/python -m pytest", "uv pip list --python .venv/bin/python", "cat .venv/bin/python3")
+    assert [Judge(root)(line, mode="auto") for line in lines] == ["allow", "allow", "ask"]
+    assert Judge(root, deny=["Read(.venv/)"])(lines[0], mode="auto") == "deny"
 
 
 def test_a_plain_line_needs_neither_bashlex_nor_pathspec(project):
