@@ -3,28 +3,26 @@
 import os
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from harness.config.schema import Config, Rule
-from harness.effects import Access, Decision, Edit, Effect, Mode, Part, Reach, Read, Run, Search, Unknown, Use, Verdict
+from harness.effects import Access, Decision, Edit, Effect, Mode, Reach, Read, Run, Unknown, Use, Verdict
 from harness.policy import hosts
-from harness.policy.built_in import SOURCE, built_in_rules
+from harness.policy.built_in import built_in_rules
 from harness.policy.files import FileRules
 from harness.policy.paths import below
+from harness.policy.rulings import Ruling, as_part, by, shown, widening
 from harness.workspace import Workspace
 
 if TYPE_CHECKING:
     from harness.policy.running import RunRules
 
 ALLOW, ASK, DENY = Decision
-Ruling = tuple[Decision, str, Rule | None]
 
 _NO_OTHER_ROUTE = "Do not try another route."
 _PLAN = "is not allowed in plan mode, which only reads"
 _SYSTEM = ("/usr/", "/bin/", "/sbin/", "/lib", "/opt/", "/dev/", "/nix/store/")
-_LONGEST_QUOTE = 80
 
 
 class Policy(FileRules):
@@ -37,7 +35,7 @@ class Policy(FileRules):
     def decide(self, effects: Sequence[Effect], mode: Mode, sandboxed: bool = True) -> Verdict:
         granted = self.grant_for(effects).read if mode is not Mode.PLAN else ()
         parts = tuple(
-            self._part(effect, *ruling)
+            as_part(effect, ruling, self.workspace)
             for effect in effects
             if not (isinstance(effect, Read) and effect.guessed and self._is_granted(effect, granted))
             and (ruling := self._judge(effect, mode, sandboxed))
@@ -77,27 +75,6 @@ class Policy(FileRules):
         folders = [self.spellings(os.path.expanduser(path))[-1] for path in granted]
         return any(below(self.spellings(read.path)[-1], folder) is not None for folder in folders)
 
-    def _part(self, effect: Effect, decision: Decision, why: str, rule: Rule | None) -> Part:
-        match effect:
-            case Read() | Edit():
-                verb = "reading" if isinstance(effect, Read) else "editing"
-                text = effect.text or effect.path
-                subject = f"{verb} {self._shown(effect.path)}"
-            case Reach():
-                text = effect.host + (f":{effect.port}" if effect.port else "")
-                subject = f"reaching {text}"
-            case Use():
-                text = subject = effect.tool
-            case _:
-                text = effect.text
-                line = text.strip().partition("\n")[0][:_LONGEST_QUOTE]
-                subject = f"`{line}{'' if line == text.strip() else ' ...'}`"
-        return Part(effect, text, decision, f"{subject} {why}", *((rule.text, rule.source) if rule else ()))
-
-    def _shown(self, path: str) -> str:
-        path = os.path.normpath(path)
-        return below(path, str(self.workspace.cwd)) or self.workspace.display(path)
-
     def _judge(self, effect: Effect, mode: Mode, sandboxed: bool) -> Ruling | None:
         """None where the effect adds nothing to the command that it belongs to."""
         match effect:
@@ -110,7 +87,7 @@ class Policy(FileRules):
             case Reach():
                 ruling = self._reach(effect)
                 # A command's hosts are asked about when it reaches for them.
-                return None if effect.tool == "bash" and ruling[0] is not DENY else _widening(ruling, mode)
+                return None if effect.tool == "bash" and ruling[0] is not DENY else widening(ruling, mode)
             case Use():
                 return self._use(effect.tool, mode)
             case Unknown():
@@ -126,17 +103,9 @@ class Policy(FileRules):
         unasked = mode is Mode.YOLO or (mode is Mode.AUTO and unknown.kind in ("read", "edit"))
         if unasked and (sandboxed or not self._config.sandbox.enabled):
             return ALLOW, f"is allowed in {mode} mode", None
-        if sandboxed and unknown.among and self._is_all_readable(unknown.among):
+        if sandboxed and unknown.among and self.all_readable(unknown.among):
             return None
-        return _widening((ASK, why, None), mode)
-
-    def _is_all_readable(self, search: Search) -> bool:
-        from harness.policy.unconfined import barred_below
-
-        def is_fine(path: str) -> bool:
-            return not all(fnmatchcase(os.path.basename(path), name) for name in search.names) or self.readable(path)
-
-        return not barred_below(search.folder, is_fine)
+        return widening((ASK, why, None), mode)
 
     @cached_property
     def _run_rules(self) -> "RunRules":
@@ -148,13 +117,13 @@ class Policy(FileRules):
         rule, surely = self._run_rules.barring(run)
         harmless = run.harmless and not run.taint
         if rule and surely and rule.decision is DENY:
-            return _by(rule)
+            return by(rule)
         if mode is Mode.PLAN and not harmless:
             return DENY, _PLAN, None
         if rule and not surely and (mode is not Mode.YOLO or rule.decision is DENY):
-            return _widening((ASK, f"has words that cannot be known, and may match {rule.text}", rule), mode)
+            return widening((ASK, f"has words that cannot be known, and may match {rule.text}", rule), mode)
         if rule and mode is not Mode.YOLO:
-            return _by(rule)
+            return by(rule)
         if run.carried:
             return None
         unconfined = not sandboxed and self._config.sandbox.enabled
@@ -167,9 +136,9 @@ class Policy(FileRules):
         if mode is Mode.PLAN:
             return DENY, _PLAN, None
         if unconfined:
-            return _widening((ASK, "needs approval, since there is no sandbox to run it in", None), mode)
+            return widening((ASK, "needs approval, since there is no sandbox to run it in", None), mode)
         if rule := self._run_rules.allowing(run):
-            return _by(rule)
+            return by(rule)
         if mode in (Mode.AUTO, Mode.YOLO):
             return ALLOW, f"is allowed in {mode} mode", None
         if run.taint:
@@ -179,52 +148,47 @@ class Policy(FileRules):
     def _read(self, read: Read, mode: Mode, sandboxed: bool) -> Ruling | None:
         names, is_dir = self.spellings(read.path), os.path.isdir(read.path)
         if rule := self.barring("Read", DENY, names, is_dir):
-            return _by(rule)
+            return by(rule)
         if mode is not Mode.YOLO and (rule := self.barring("Read", ASK, names, is_dir)):
-            return _by(rule)
+            return by(rule)
         ruling: Ruling = ALLOW, "is allowed inside the workspace", None
         if not self.inside(names[-1]) and not (self.inside(names[0]) and _is_interpreter(names[-1])):
             if read.guessed and (names[-1] == "/" or names[-1].startswith(_SYSTEM)):
                 return None
             ruling = self._outside("Read", read.path, names, mode)
-        if read.recursive and is_dir and not sandboxed and ruling[0] is ALLOW:
-            from harness.policy.unconfined import barred_below
-
-            if barred := barred_below(read.path, self.readable if self.inside(names[-1]) else self._is_not_denied):
-                what = "files that may be denied" if barred == read.path else self._shown(barred)
-                return _widening((ASK, f"takes in {what}, with no sandbox to hide it. Name the files", None), mode)
+        is_unscreened = read.recursive and is_dir and not sandboxed and ruling[0] is ALLOW
+        if is_unscreened and (barred := self.barred_below(read.path)):
+            what = "files that may be denied" if barred == read.path else shown(barred, self.workspace)
+            return widening((ASK, f"takes in {what}, with no sandbox to hide it. Name the files", None), mode)
         return None if read.guessed and ruling[0] is ALLOW else ruling
-
-    def _is_not_denied(self, path: str) -> bool:
-        return not self.read_denied(path, os.path.isdir(path))
 
     def _edit(self, edit: Edit, mode: Mode) -> Ruling | None:
         names = self.spellings(edit.path)
         is_dir = edit.path.endswith("/") or os.path.isdir(edit.path)
         if rule := self.barring("Edit", DENY, names, is_dir):
-            return _by(rule)
+            return by(rule)
         if mode is Mode.PLAN:
             return DENY, _PLAN, None
         if (rule := self.barring("Edit", ASK, names, is_dir)) and mode is not Mode.YOLO:
-            return _by(rule)
+            return by(rule)
         if rule and (rule := self.built_in_guard(names, is_dir)):
-            return _widening(_by(rule), mode)
+            return widening(by(rule), mode)
         if not self.inside(names[-1]):
             return self._outside("Edit", edit.path, names, mode)
         if edit.by_command:
             return None
         if rule := self.allowing("Edit", names, is_dir):
-            return _by(rule)
+            return by(rule)
         if mode is Mode.DEFAULT:
             return ASK, "needs approval: no rule allows it", None
         return ALLOW, f"is allowed in {mode} mode", None
 
     def _outside(self, tool: str, path: str, names: Sequence[str], mode: Mode) -> Ruling:
         if rule := self.allowing(tool, names, path.endswith("/") or os.path.isdir(path)):
-            return _by(rule)
+            return by(rule)
         if mode in (Mode.AUTO, Mode.YOLO) and not self.inside(path) and self._is_scratch(names[-1]):
             return ALLOW, f"is allowed in {mode} mode", None
-        return _widening((ASK, "needs approval: it is outside the workspace", None), mode)
+        return widening((ASK, "needs approval: it is outside the workspace", None), mode)
 
     def _is_scratch(self, path: str) -> bool:
         """In /tmp, but not beside a workspace or a home that happens to be there."""
@@ -239,22 +203,22 @@ class Policy(FileRules):
         if by_tool and (by_tool.decision is not ALLOW or hosts.is_public_name(reach.host)):
             rules.append(by_tool)
         if rules:
-            return _by(max(rules, key=lambda rule: rule.decision))
+            return by(max(rules, key=lambda rule: rule.decision))
         return ASK, "needs approval: no Net rule allows it", None
 
     def _use(self, tool: str, mode: Mode) -> Ruling | None:
         rule = self._tool_rule(tool)
         if rule and rule.decision is DENY:
-            return _by(rule)
+            return by(rule)
         if tool in ("grep", "glob"):
-            return _by(rule) if rule and rule.decision is ASK and mode is not Mode.YOLO else None
+            return by(rule) if rule and rule.decision is ASK and mode is not Mode.YOLO else None
         if tool == "task":
             return ALLOW, "is allowed, since its own calls are judged", None
         if mode is Mode.PLAN and tool not in ("web_search", "web_fetch"):
             return DENY, _PLAN, None
         if mode is Mode.YOLO:
             return ALLOW, "is allowed in yolo mode", None
-        return _by(rule) if rule else (ASK, "needs approval: no rule allows it", None)
+        return by(rule) if rule else (ASK, "needs approval: no rule allows it", None)
 
     def _tool_rule(self, name: str) -> Rule | None:
         rules = [
@@ -269,14 +233,3 @@ def _is_interpreter(path: str) -> bool:
     """Where a virtualenv's python leads."""
     is_named_so = re.fullmatch(r"(python|pypy)[\d.]*t?", os.path.basename(path))
     return bool(is_named_so) and os.path.isfile(path) and os.access(path, os.X_OK)
-
-
-def _by(rule: Rule) -> Ruling:
-    verb = ("is allowed by", "needs approval under", "is denied by")[rule.decision]
-    return rule.decision, f"{verb} {'the built-in rule ' if rule.file == SOURCE else ''}{rule.text}", rule
-
-
-def _widening(ruling: Ruling, mode: Mode) -> Ruling:
-    """yolo asks nobody, and what only an approval could open stays shut."""
-    decision, why, rule = ruling
-    return (DENY, f"{why}; yolo mode refuses that", rule) if mode is Mode.YOLO and decision is ASK else ruling

@@ -1,16 +1,18 @@
 """What the rules say about files."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 from harness import dirs
 from harness.config.schema import Rule
-from harness.effects import Decision
+from harness.effects import Decision, Search
 from harness.policy.built_in import SOURCE
 from harness.policy.paths import PathRules, below, outside_pattern
 from harness.workspace import Workspace
 
+_MOST_ENTRIES = 20_000
 _PROTECTED = [Rule(Decision.DENY, "Edit", name, f"Edit({name})") for name in (".git", "agent.toml")]
 
 
@@ -37,6 +39,18 @@ class FileRules:
         if self.barring("Read", Decision.DENY, names, is_dir) or self.barring("Read", Decision.ASK, names, is_dir):
             return False
         return self.inside(names[-1]) or bool(self.allowing("Read", names, is_dir))
+
+    def all_readable(self, search: Search) -> bool:
+        def is_fine(path: str) -> bool:
+            return not all(fnmatchcase(os.path.basename(path), name) for name in search.names) or self.readable(path)
+
+        return not _first_failing(search.folder, is_fine)
+
+    def barred_below(self, folder: str) -> str | None:
+        """A path under `folder` that may not be read, or `folder` itself if it is too large to tell."""
+        if self.inside(self.spellings(folder)[-1]):
+            return _first_failing(folder, self.readable)
+        return _first_failing(folder, lambda path: not self.read_denied(path, os.path.isdir(path)))
 
     def read_denied_among(self, paths: Iterable[str]) -> list[str]:
         """Those of `paths`, relative to the root, that are denied by name; links are not followed."""
@@ -136,3 +150,17 @@ class FileRules:
             rules = [rule for rule in self.rules if rule.tool == tool and rule.decision is decision]
             self._lists[tool, decision] = PathRules(rules, self.workspace, self._ignores_case)
         return self._lists[tool, decision]
+
+
+def _first_failing(folder: str, is_fine: Callable[[str], bool]) -> str | None:
+    seen = 0
+    for parent, folders, files in os.walk(folder):
+        if ".git" in folders:
+            folders.remove(".git")
+        seen += len(folders) + len(files)
+        if seen > _MOST_ENTRIES:
+            return folder
+        for name in (*files, *folders):
+            if not is_fine(path := os.path.join(parent, name)):
+                return path
+    return None

@@ -2,29 +2,12 @@
 
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 
-_MOST_ENTRIES = 20_000
 _RUNS_A_PROGRAM = re.compile(
     rb"^\s*(\[(filter|include|gpg)|(\[.*\]\s*)?(fsmonitor|textconv|external|command|promisor|partialclone)\b)",
     re.IGNORECASE | re.MULTILINE,
 )
-
-
-def barred_below(folder: str, readable: Callable[[str], bool]) -> str | None:
-    """A path under `folder` that may not be read, or `folder` itself if it is too large to tell."""
-    seen = 0
-    for parent, folders, files in os.walk(folder):
-        if ".git" in folders:
-            folders.remove(".git")
-        seen += len(folders) + len(files)
-        if seen > _MOST_ENTRIES:
-            return folder
-        for name in (*files, *folders):
-            if not readable(path := os.path.join(parent, name)):
-                return path
-    return None
 
 
 def git_may_run_programs(cwd: str) -> bool:

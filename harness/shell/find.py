@@ -65,7 +65,8 @@ def _command(rest: Iterator[str]) -> list[str]:
     argv: list[str] = []
     while (word := next(rest, ";")) != ";" and not (word == "+" and argv[-1:] == ["{}"]):
         argv.append(word)
-    return argv
+    # Many files stand there, and a later one may take another role, as uniq's output does.
+    return [*argv, "{}", "{}"] if word == "+" else argv
 
 
 def _filled(argv: list[str], start: str, search: Search | None) -> tuple[str, ...]:

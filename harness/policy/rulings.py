@@ -1,0 +1,52 @@
+"""The ruling on one effect, and the words that it is told in."""
+
+import os
+
+from harness.config.schema import Rule
+from harness.effects import Decision, Edit, Effect, Mode, Part, Reach, Read, Use
+from harness.policy.built_in import SOURCE
+from harness.policy.paths import below
+from harness.workspace import Workspace
+
+Ruling = tuple[Decision, str, Rule | None]
+
+_LONGEST_QUOTE = 80
+
+
+def by(rule: Rule) -> Ruling:
+    verb = ("is allowed by", "needs approval under", "is denied by")[rule.decision]
+    return rule.decision, f"{verb} {'the built-in rule ' if rule.file == SOURCE else ''}{rule.text}", rule
+
+
+def widening(ruling: Ruling, mode: Mode) -> Ruling:
+    """yolo asks nobody, and what only an approval could open stays shut."""
+    decision, why, rule = ruling
+    return (
+        (Decision.DENY, f"{why}; yolo mode refuses that", rule)
+        if mode is Mode.YOLO and decision is Decision.ASK
+        else ruling
+    )
+
+
+def as_part(effect: Effect, ruling: Ruling, workspace: Workspace) -> Part:
+    decision, why, rule = ruling
+    match effect:
+        case Read() | Edit():
+            verb = "reading" if isinstance(effect, Read) else "editing"
+            text = effect.text or effect.path
+            subject = f"{verb} {shown(effect.path, workspace)}"
+        case Reach():
+            text = effect.host + (f":{effect.port}" if effect.port else "")
+            subject = f"reaching {text}"
+        case Use():
+            text = subject = effect.tool
+        case _:
+            text = effect.text
+            line = text.strip().partition("\n")[0][:_LONGEST_QUOTE]
+            subject = f"`{line}{'' if line == text.strip() else ' ...'}`"
+    return Part(effect, text, decision, f"{subject} {why}", *((rule.text, rule.source) if rule else ()))
+
+
+def shown(path: str, workspace: Workspace) -> str:
+    path = os.path.normpath(path)
+    return below(path, str(workspace.cwd)) or workspace.display(path)
