@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -11,15 +11,15 @@ from harness.sandbox.home import on_host, pnpm_store
 from harness.sandbox.mounts import Kind, Mount, same
 from harness.sandbox.places import Places
 
-# Each is lent read-only, unless commands can reach the host and so fetch their own.
+# Each is lent read-only, unless commands may reach a host with that word in its name: the registry, or a mirror of it.
 _CACHES = {
-    ".cargo/registry": "index.crates.io",
-    ".cargo/git": "github.com",
-    "go/pkg/mod": "proxy.golang.org",
-    ".m2/repository": "repo.maven.apache.org",
-    ".nuget/packages": "api.nuget.org",
-    ".cache/node/corepack": "registry.npmjs.org",
-    ".cache/ms-playwright": "cdn.playwright.dev",
+    ".cargo/registry": "crates",
+    ".cargo/git": "github",
+    "go/pkg/mod": "golang",
+    ".m2/repository": "maven",
+    ".nuget/packages": "nuget",
+    ".cache/node/corepack": "npm",
+    ".cache/ms-playwright": "playwright",
 }
 
 
@@ -33,8 +33,9 @@ class Downloads:
         ]
         self._always = [*_pre_commit_hooks(places, root), *_private_pnpm_store(places, root)]
 
-    def mounts(self, is_reachable: Callable[[str], bool]) -> list[Mount]:
-        return self._always + [mount for mount, host in self._caches if not is_reachable(host)]
+    def mounts(self, allowed_hosts: Sequence[str]) -> list[Mount]:
+        lent = [mount for mount, word in self._caches if not any(word in host or host == "*" for host in allowed_hosts)]
+        return self._always + lent
 
 
 def _private_pnpm_store(places: Places, root: str) -> Iterator[Mount]:

@@ -4,7 +4,7 @@ import glob
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 from harness.dirs import cache_dir, config_dir, state_dir
 from harness.effects import Access, Decision
@@ -62,7 +62,7 @@ class Planner:
         sealed = read_only or self._workspace.origin is not None
 
         cwd = str(self._workspace.cwd) if self._workspace.cwd.is_dir() else self._root
-        downloads = self._downloads.mounts(partial(self._is_reachable, access))
+        downloads = self._downloads.mounts(self._allowed_hosts(access))
         plan = Plan(by_path([*self._base, *downloads, *extra]), self._at_origin(cwd))
         notes = self._add_outside(plan, granted, approved, None if sealed else opened)
         elsewhere = [] if sealed else sorted(outermost(path for path in opened if not within(path, self._root)))
@@ -134,8 +134,9 @@ class Planner:
                 if os.path.dirname(path) == os.path.dirname(self._root) and os.path.isdir(path):
                     yield Mount(Kind.READ, path, os.path.realpath(path))
 
-    def _is_reachable(self, access: Access, host: str) -> bool:
-        return host in access.net or self._survey.policy.net(host, 443) == Decision.ALLOW
+    def _allowed_hosts(self, access: Access) -> list[str]:
+        rules = (rule for rule in self._survey.policy.rules if rule.tool == "Net" and rule.decision == Decision.ALLOW)
+        return [*access.net, *(rule.pattern or "*" for rule in rules)]
 
     def _absolute(self, paths: Iterable[str]) -> list[str]:
         found = [os.path.normpath(os.path.join(self._root, os.path.expanduser(path))) for path in paths]

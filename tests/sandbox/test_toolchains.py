@@ -171,3 +171,11 @@ def test_pre_commit_gets_this_repositorys_hooks_and_nothing_else_of_its_cache(bo
         database.executemany("INSERT INTO repos VALUES (?, ?, ?)", rows)
     write(".pre-commit-config.yaml", "repos:\n- repo: https://git.test/a\n  rev: v1\n")
     assert boxes().ok(f"cd {cache}; test -s db.db && touch patch2 && cat patch* */hook") == "ours"
+
+
+@pytest.mark.parametrize(("host", "lent"), [("docs.example.com", True), ("crates.example.com", False)])
+def test_downloads_are_lent_until_commands_may_fetch_their_own(boxes, home, host, lent):
+    write(home / ".cargo/registry/serde.crate")
+    box = boxes(allow=[f"Net({host})"])
+    assert (box.run("test -f ~/.cargo/registry/serde.crate").exit_code == 0) == lent
+    assert (box.run("mkdir -p ~/.cargo/registry/new").exit_code != 0) == lent
