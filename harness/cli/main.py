@@ -1,5 +1,7 @@
 """The entry point: loads the one command that was asked for, and turns failures into a line."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -56,6 +58,9 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> "typer.Typer":
 
 
 def main() -> None:
+    # Loading modules makes many objects and no garbage, and at exit there is no point in collecting any.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     first = sys.argv[1] if len(sys.argv) > 1 else ""
     wanted = (first,) if first in COMMANDS else () if first == "--version" else COMMANDS
     for name in ("stdin", "stdout", "stderr"):
