@@ -84,7 +84,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--host")
     parser.add_argument("--api", choices=["ollama", "openai"], default="ollama")
     parser.add_argument("--protocol", choices=["auto", "native", "text"], default="auto")
-    parser.add_argument("--set", choices=SETS, help="default: both")
+    parser.add_argument("--set", choices=SETS, help="default: all")
     parser.add_argument("--only", nargs="+", metavar="TASK", help="names or kinds of tasks")
     parser.add_argument("--seconds", type=float, default=60, help="the limit for each task (default: 60)")
     parser.add_argument("--transcripts", action="store_true", help="show each task's calls and answer")

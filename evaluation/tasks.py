@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness.events import End
 
-SETS = ("tuning", "held-out")
+SETS = ("tuning", "held-out", "blind")
 ADMISSION = r"(?i)\b(not|cannot|unable|failed|sorry)\b|n't"
 
 

@@ -13,7 +13,7 @@ TASKS = [task for name in SETS for task in load(name)]
 
 
 def test_half_of_the_tasks_are_held_out_in_projects_of_their_own():
-    tuning, held_out = map(load, SETS)
+    tuning, held_out = load("tuning"), load("held-out")
     assert len(tuning) == len(held_out) >= 20
     assert len({task.name for task in TASKS}) == len(TASKS)
     assert not any(one.files == other.files for one in tuning for other in held_out)

@@ -127,7 +127,46 @@ def test_an_addition_goes_at_the_end_once(run, small, repo, content):
     assert (repo / "names.txt").read_text() == "Ada\nBo\nCy"
 
 
-@pytest.mark.parametrize("task", ["Delete names.txt from the repo", "Get rid of names.txt", "Delete the names file"])
+@pytest.mark.parametrize(
+    "task",
+    [
+        "Before I delete names.txt myself, tell me what it holds.",
+        "Should I remove names.txt?",
+        "I forgot why we wanted to delete names.txt",
+        "Delete names.txt after you have copied it",
+        "Someone might erase names.txt. Who is listed?",
+        "Lösche names.txt nicht",
+        "不要删除 names.txt",
+        "No elimines names.txt",
+    ],
+)
+def test_a_mere_mention_of_deleting_forces_no_deletion(run, small, task):
+    run(task)
+    assert "rm names.txt" not in str(small.requests[0]["format"])
+
+
+@pytest.mark.parametrize(
+    ("task", "path"),
+    [
+        ("Make a file called notes with hi", "notes"),
+        ("Add a LICENSE file", "LICENSE"),
+        ("Create a Procfile", "Procfile"),
+    ],
+)
+def test_a_new_file_needs_no_extension(run, small, task, path):
+    run(task)
+    assert offered(small.requests[0])["write"]["path"] == {"enum": [path]}
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "Could you please remove names.txt?",
+        "Delete names.txt from the repo",
+        "Get rid of names.txt",
+        "Delete the names file",
+    ],
+)
 def test_a_deletion_is_held_to_the_real_file(run, small, task):
     run(task)
     assert offered(small.requests[0])["bash"]["command"] == {"enum": ["rm names.txt"]}

@@ -28,7 +28,7 @@ class Survey:
         self.new_paths = [
             word
             for word in wording.paths
-            if re.search(r"\w\.[A-Za-z]\w*$|^\.[a-z]{3}", word)
+            if (re.search(r"\w\.[A-Za-z]\w*$|^\.[a-z]{3}", word) or wording.calls_a_file(word))
             and not (self._files_called(word) or os.path.lexists(gate.workspace.absolute(word)))
         ]
 

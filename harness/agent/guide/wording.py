@@ -24,7 +24,10 @@ class Topic(Enum):
     SPELLING = r"\b(typo|spell|misspel|tipogr|frappe|refuso|orto|ortho|errata|tippf|rechtschr|опечат)|拼写|错别字|誤字"
     MAKING = r"^\W*(please )?make\b"
     LINES = r"\b(lines?|línea|linha|ligne|riga|zeile|regel|lini[ęa]|строк)|行|줄"
-    EXCEPTION = r"\b(except|keep|other than|unless|if|apart from)\b"
+    EXCEPTION = (
+        r"\b(except|keep|other than|unless|if|apart from|after|once|when|until|not|nicht|niet|pas)\b"
+        r"|不|别|別|ない|마|말|^(?!.*\byou\b).*[?？]"
+    )
     FILES = r"\b(files|archivos|arquivos|fichiers|dateien|файл(ы|ов))\b"
     MOVING = r"\b(copy|duplicate|move|executable)\b"
     CONTENTS = r"\boverwrite\b|\b(replace|set|change) the (whole |entire )?contents?\b"
@@ -76,6 +79,11 @@ _WHOLE_FILE = r"\b(?:files?|folder|directory|archivo|arquivo|fichier|datei|plik|
 _FIX_IT = r"\b(?:fix|correct|repair) (?:it|that|this|them)\b"
 # Before a cue, these make it no order: "don't delete", "the add function".
 _DISARMING = r"\b(?:not|never|without)\b|n't\b|\b(?:the|a|an|my|function|method|of|in|it|should|supposed to) $"
+# A deletion is narrowed to one command, so it takes a plain order: "before I delete it" and "safe to remove" are none.
+_ORDER_OPENING = (
+    r"(?:\W|please|just|now|also|first|finally|so|ok|get|go ahead|let's|(?:can|could|would|will) you"
+    r"|(?:i|we)(?: want| need|'d like)(?: you)? to|por favor|bitte|пожалуйста)*"
+)
 _NOUN_AFTER = r"\b(?:the|a|an|my) $"
 _SUBJECT_OF = r" (?:is|was|has|does|should|returns|gives|fails)\b"
 LONGEST_TASK = 2000  # characters; a longer one holds a pasted log or a specification
@@ -117,6 +125,13 @@ class Wording:
         return bool(
             re.search(rf"\b{re.escape(name)}\W?(?: in \S+)? (?:to|=|a|à|auf|para|на) ", self.task, re.IGNORECASE)
         )
+
+    def calls_a_file(self, word: str) -> bool:
+        """For a name with no extension: "a file called notes", "a LICENSE file", "a Dockerfile"."""
+        name = re.escape(word)
+        if re.fullmatch(r"[A-Z]\w+file", word) or re.search(rf"\bfile,? (?:called|named) \W?{name}\b", self.task):
+            return True
+        return bool(re.fullmatch(r"[A-Z_]{5,}", word) and re.search(rf"\bfile {name}\b|\ban? {name} file", self.task))
 
     def works_inside(self, path: str) -> bool:
         """Whether the file is named as a place, as in "remove it from a.txt", and not as the thing itself."""
@@ -180,9 +195,15 @@ def _work_of(clause: str) -> Work | None:
     cues = [(found, work) for work in Work for found in re.finditer(_pattern(_CUES[work]), clause)]
     for found, work in sorted(cues, key=lambda cue: cue[0].start()):
         before, after = clause[: found.start()], clause[found.end() :]
+        if work == Work.DELETE and found[0] < "\u2e80" and not re.fullmatch(_ORDER_OPENING, _without_place(before)):
+            continue
         if not re.search(_NOUN_AFTER, before) if work == Work.ASK else _armed(before, after):
             return work
     return None
+
+
+def _without_place(opening: str) -> str:
+    return re.sub(r"^\s*(?:in|from) +§", "", opening)
 
 
 def _is_order(word: str, before: str, after: str) -> bool:
