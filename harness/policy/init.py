@@ -114,9 +114,9 @@ def _python(directory: Path, names: list[str], root: Path) -> Iterator[str]:
     yield from (f"{runner}{check}:*" for runner in ("", *runners) for check in checks)
     yield from (f"{python} -m pytest:*" for python in ("python", "python3"))
     if "manage.py" in names:
-        yield "python manage.py test:*"
+        yield from ("python manage.py test:*", "python3 manage.py test:*")
     elif found and "pytest" not in mentions:
-        yield "python -m unittest:*"
+        yield from ("python -m unittest:*", "python3 -m unittest:*")
 
 
 def _cargo_and_go(directory: Path, names: list[str], root: Path) -> Iterator[str]:
