@@ -48,6 +48,8 @@ def shown(model):
         ("a.txtを削除して", [Work.DELETE]),
         ("Сколько строк?", [Work.ASK]),
         ("Thanks!", []),
+        ("The limit should be 3. Then run the tests.", [Work.CHANGE, Work.RUN]),
+        ("Run the tests, they should pass.", [Work.RUN]),
         ("sum_up has a bug: it should add them", [Work.CHANGE]),
         ("It crashes when the list is empty, and must return 0.", [Work.CHANGE]),
         ("What should it return", [Work.ASK]),

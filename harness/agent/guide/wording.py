@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import takewhile
 
 
 class Work(Enum):
@@ -157,8 +158,8 @@ def read_wording(task: str) -> Wording:
         work = tuple(dict.fromkeys(each if each == Work.RUN else Work.CHANGE for each in work))
     elif not work and task.rstrip().endswith(("?", "？")):
         work = () if re.search(r"\b(you|we)\b", plain) else (Work.ASK,)
-    elif {*work} <= {Work.ASK} and not _asks_outright(plain) and re.search(r"\b(should|must|needs? to)\b", plain):
-        work = (Work.CHANGE,)
+    elif {*work} <= {Work.ASK, Work.RUN} and not _asks_outright(plain) and _states_a_wish(plain):
+        work = (Work.CHANGE, Work.RUN) if Work.RUN in work else (Work.CHANGE,)
     if Work.DELETE in work and re.search(Topic.EXCEPTION.value, plain):  # too subtle to be narrowed safely
         work = ()
     paths = [path.removeprefix("./") for path in re.findall(_PATH, task) if path not in ("e.g", "i.e")]
@@ -168,6 +169,12 @@ def read_wording(task: str) -> Wording:
 
 def _asks_outright(plain: str) -> bool:
     return "?" in plain or _work_of(" ".join(plain.split()[:2])) == Work.ASK
+
+
+def _states_a_wish(plain: str) -> bool:
+    """Ahead of any order to run: in "run the tests, they should pass" it is only an expectation."""
+    clauses = takewhile(lambda clause: _work_of(clause) != Work.RUN, re.split(_CLAUSE_END, plain))
+    return any(re.search(r"\b(should|must|needs? to)\b", clause) for clause in clauses)
 
 
 def _each_once(items: list[str]) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.text import Text
@@ -37,7 +38,8 @@ class Terminal:
 
     def converse(self, terminated: Callable[[], bool]) -> int:
         session, screen = self._session, self._screen
-        place = words.one_line(str(session.gate.workspace.real_root))
+        root, home = session.gate.workspace.real_root, Path.home()
+        place = words.one_line(str("~" / root.relative_to(home) if root.is_relative_to(home) else root))
         screen.print(Text.assemble((f"harness {__version__}", "bold"), (f" in {place}", "dim")))
         if session.messages:
             earlier = words.count(len(session.messages), "earlier message")
