@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,9 @@ from tests.scripted import ScriptedModel
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A suite started in the background inherits an ignored SIGINT, and would pass that on to what it tests.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 HARNESS = str(Path(sys.executable).with_name("harness"))
 REAL_HOME = Path.home()
