@@ -11,6 +11,7 @@ import re
 import shlex
 import socket
 import subprocess
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -64,9 +65,9 @@ class Bubblewrap:
         options += ["--symlink", label, LABEL, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", plan.cwd]
         variables, words = _handed_over(argv, env)
         options += [word for pair in variables.items() for word in ("--setenv", *pair)]
-        descriptors = [os.memfd_create("arguments")]
-        with open(descriptors[0], "wb", closefd=False) as file:
+        with tempfile.TemporaryFile(dir=self._scratch) as file:  # conda's Python has no os.memfd_create
             file.write(os.fsencode("\0".join(options) + "\0"))
+            descriptors = [os.dup(file.fileno())]
         ours = f"/proc/{os.readlink('/proc/self')}/fd"
         opening, prelude = f'exec "$@" 3<{ours}/{descriptors[0]} 4<"$0"', _PRELUDE
         if late or plan.links:

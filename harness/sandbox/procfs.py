@@ -1,10 +1,10 @@
 """The session's processes, through the /proc of its own namespace: no other process can be named here."""
 
 import os
-import signal
 from contextlib import suppress
 
 LABEL = "/.harness-command"  # a link in each command's read-only root, which none of its processes can shed
+_PIDFD_SEND_SIGNAL = 424  # on every processor; Pythons built for old systems, such as conda's, have no wrapper
 
 
 class Processes:
@@ -51,10 +51,14 @@ class Processes:
                 self.signal_one(pid, number)
 
     def signal_one(self, pid: str, number: int) -> None:
+        from ctypes import c_long
+
+        from harness.sandbox.namespaces import LIBC
+
         with suppress(OSError):
             descriptor = os.open(f"{self.path}/{pid}", os.O_RDONLY)
             try:
-                signal.pidfd_send_signal(descriptor, number)
+                LIBC.syscall(*map(c_long, (_PIDFD_SEND_SIGNAL, descriptor, number, 0, 0)))
             finally:
                 os.close(descriptor)
 

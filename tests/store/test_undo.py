@@ -199,7 +199,7 @@ class TestTooLarge:
     def test_it_is_named_beforehand_and_when_it_is_lost(self, agent):
         sh("mkdir -p node_modules var/cache; touch node_modules/{1..20} var/cache/{1..20}; echo rows > var/dev.db")
         assert agent.checkpoints.too_large() == ["big.bin", "node_modules/ (20 files)", "var/cache/ (20 files)"]
-        agent.task("echo rm -r big.bin var | tr _ _ | sh")
+        agent.task("echo rm -r big.bin var > ../script; sh ../script")
         report = agent.undo()
         assert "big.bin: too large" in report.describe()
         assert Path("var/dev.db").read_text() == "rows\n"
@@ -222,7 +222,7 @@ class TestTooLarge:
         assert snapshot(".") == before
 
     def test_the_only_copy_left_is_not_removed(self, agent):
-        agent.task("cp big.bin copy.bin; echo rm big.bin | tr _ _ | sh")
+        agent.task("cp big.bin copy.bin; echo rm big.bin > ../script; sh ../script")
         assert agent.undo().lost == ["big.bin", "copy.bin"]
         assert os.path.exists("copy.bin")
 
