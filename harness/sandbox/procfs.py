@@ -1,6 +1,7 @@
 """The session's processes, through the /proc of its own namespace: no other process can be named here."""
 
 import os
+import signal
 from contextlib import suppress
 
 LABEL = "/.harness-command"  # a link in each command's read-only root, which none of its processes can shed
