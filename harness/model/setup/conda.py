@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import os
 import shutil
+import time
 from pathlib import Path
 
 import rattler
@@ -41,6 +42,8 @@ def install_program(name: str, user: User) -> str:
             ) from None
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+            # rattler's thread is still inside Python just after it delivers a result, and crashes if Python exits then.
+            time.sleep(0.25)
         shutil.rmtree(downloads, ignore_errors=True)
     return str(program)
 
