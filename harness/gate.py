@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from harness.audit import TaskRecord
+from harness.audit import Audit, TaskRecord
 from harness.config.schema import Config
 from harness.consent import Consent
 from harness.effects import Access, Decision, Edit, Effect, Mode, Reach, Read, Run, Verdict
 from harness.enclosure import Enclosure
 from harness.errors import HarnessError, ToolError, UsageError
-from harness.events import Approver, Decided, Emit, End, Json, Output, Question, Result, Status
+from harness.events import Approver, Decided, End, Json, Output, Question, Result, Status
 from harness.policy.decide import Policy
 from harness.sandbox.approved import access_for
 from harness.sandbox.runner import Completed, Sandbox
-from harness.text import clip, encodable
+from harness.text import clip
 from harness.tools.arguments import check_arguments
 from harness.tools.base import RESULT_LIMIT, Tool, ToolContext, ToolResult
 from harness.workspace import Workspace
@@ -43,10 +43,11 @@ class _Call:
 
 
 class Gate:
-    def __init__(self, enclosure: Enclosure, tools: Mapping[str, Tool], consent: Consent, emit: Emit) -> None:
+    def __init__(self, enclosure: Enclosure, tools: Mapping[str, Tool], consent: Consent, audit: Audit) -> None:
         self.enclosure = enclosure
         self.consent = consent
-        self.emit = emit
+        self.emit = audit.emit
+        self.redact = audit.clean
         self.record = TaskRecord()
         self.output_limit = RESULT_LIMIT
         self.deadline: float | None = None  # on time.monotonic()
@@ -115,9 +116,6 @@ class Gate:
                 result = tool.run(args, self._context(call))
                 return clip(self.redact(result.text), self._limit) if result.ok else None
         return None
-
-    def redact(self, text: str) -> str:
-        return encodable(self.enclosure.redactor.redact(text))
 
     def ending(self, status: Status, answer: str = "", error: str = "") -> End:
         """The task's end, with what really happened in it."""

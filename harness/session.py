@@ -55,7 +55,7 @@ def _open_gate(
                 if tool.name.startswith("mcp__"):  # A database server may quote its URL.
                     tool.description, tool.parameters = audit.clean((tool.description, tool.parameters))
             consent = Consent(enclosure, audit, approver, attended)
-            yield Gate(enclosure, tools | {tool.name: tool for tool in extra}, consent, audit.emit), audit
+            yield Gate(enclosure, tools | {tool.name: tool for tool in extra}, consent, audit), audit
     finally:
         for note in enclosure.close():
             audit.emit(Notice(note))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from harness.agent import prompt
 from harness.agent.attachments import found_rows, listing
@@ -63,7 +63,8 @@ class Conversation:
         calls = [replace(call, id=call.id or os.urandom(5).hex()[:9]) for call in reply.calls]
         text = self._gate.redact(reply.text)
         stored = [
-            replace(call, name=self._redacted(call.name), arguments=self._redacted(call.arguments)) for call in calls
+            replace(call, name=self._gate.redact(call.name), arguments=self._gate.redact(call.arguments))
+            for call in calls
         ]
         self.history.add_reply(text, self._gate.redact(reply.thinking), stored)
         return replace(reply, text=text, calls=calls)
@@ -124,13 +125,6 @@ class Conversation:
             return [prompt.PLAN_MODE]
         previous = next((message["content"] for message in reversed(self.messages) if "task" in message), "")
         return [prompt.PLAN_MODE_OVER] if previous.endswith(prompt.PLAN_MODE) else []
-
-    def _redacted(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {self._redacted(key): self._redacted(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return list(map(self._redacted, value))
-        return self._gate.redact(value) if isinstance(value, str) else value
 
     @cached_property
     def _notes(self) -> str:
