@@ -1,5 +1,7 @@
 """Failures that reach the user as one line: the cause, then the cure."""
 
+NO_OTHER_ROUTE = "Do not try another route."  # ends every refusal that a model reads
+
 
 class HarnessError(Exception):
     exit_code = 1
