@@ -27,7 +27,7 @@ class Consent:
             patterns = ()
         shown = self._audit.clean(replace(question, patterns=patterns))
         answer = self.approver(shown) if self.approver else Answer("no", by="nobody")
-        self._audit.emit(Answered(call, answer.scope != "no", answer.scope, answer.by, patterns))
+        self._audit.emit(Answered(call, answer.approved, answer.scope, answer.by, patterns))
         if answer.scope in ("conversation", "always"):
             self._enclosure.allow(patterns)
         if answer.scope == "always":
@@ -48,7 +48,7 @@ class Consent:
                     self._audit.emit(Notice(f"The sandbox may have caused this failure. A cure: {advice}"))
                 return None
             verdict = Verdict(Decision.ASK, advice or cure.description)
-            if self.ask(call, Question("sandbox", command, verdict)).scope != "no":
+            if self.ask(call, Question("sandbox", command, verdict)).approved:
                 return cure
             self._declined.add(cure.description)
         return None

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.config.rules import parse_rule
 from harness.config.schema import Config, Rule
-from harness.effects import Access, Decision, Effect
+from harness.effects import Access, Decision, Effect, Mode
 from harness.errors import HarnessError
 from harness.policy.decide import Policy
 from harness.redact import Redactor
@@ -154,6 +154,9 @@ class Enclosure:
             if always_private or os.path.isfile(private):
                 return private
         return resolved
+
+    def only_reads(self, effects: Sequence[Effect]) -> bool:
+        return self.policy.decide(effects, Mode.PLAN, self.sandbox.confined).decision == Decision.ALLOW
 
     def holds(self, resolved: str) -> bool:
         return Path(resolved).is_relative_to(self.workspace.root)

@@ -158,5 +158,9 @@ class Answer:
     message: str = ""  # the user's word to the model
     by: str = "user"
 
+    @property
+    def approved(self) -> bool:
+        return self.scope != "no"
+
 
 Approver = Callable[[Question], Answer]

@@ -2,20 +2,19 @@
 
 import itertools
 import os
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from harness.audit import Audit, TaskRecord
-from harness.config.schema import Config
 from harness.consent import Consent
-from harness.effects import Access, Decision, Edit, Effect, Mode, Reach, Read, Run, Verdict
+from harness.dry_run_limits import left_out_of_dry_run
+from harness.effects import Access, Decision, Edit, Effect, Mode, Reach, Read, Verdict
 from harness.enclosure import Enclosure
-from harness.errors import HarnessError, ToolError, UsageError
-from harness.events import Approver, Decided, End, Json, Output, Question, Result, Status
+from harness.errors import NO_OTHER_ROUTE, HarnessError, ToolError, UsageError
+from harness.events import Decided, End, Json, Output, Question, Result, Status
+from harness.judged_call import JudgedCall
 from harness.policy.decide import Policy
 from harness.sandbox.approved import access_for
 from harness.sandbox.runner import Completed, Sandbox
@@ -24,22 +23,7 @@ from harness.tools.arguments import check_arguments
 from harness.tools.base import RESULT_LIMIT, Tool, ToolContext, ToolResult
 from harness.workspace import Workspace
 
-NO_OTHER_ROUTE = "Do not try another route. Go on without it, or tell the user what you need."
-LIVE_OUTPUT_LIMIT = 200_000  # characters of one command's output that are shown as it runs; then a line a second
-
-
-@dataclass(frozen=True)
-class _Call:
-    """A call that has been judged."""
-
-    number: int
-    tool: Tool
-    args: Json
-    subject: str
-    effects: Sequence[Effect]
-    verdict: Verdict
-    access: Access  # what it gets if it runs
-    opened: dict[str, str]  # a file tool's path -> the file behind it
+_MOVE_ON = f"{NO_OTHER_ROUTE} Go on without it, or tell the user what you need."
 
 
 class Gate:
@@ -68,14 +52,6 @@ class Gate:
     @property
     def sandbox(self) -> Sandbox:
         return self.enclosure.sandbox
-
-    @property
-    def approver(self) -> Approver | None:
-        return self.consent.approver
-
-    @approver.setter
-    def approver(self, approver: Approver | None) -> None:
-        self.consent.approver = approver
 
     @property
     def tools(self) -> dict[str, Tool]:
@@ -127,9 +103,6 @@ class Gate:
     def forget_reads(self) -> None:
         self._seen.clear()
 
-    def reload(self, config: Config) -> None:
-        self.enclosure.reload(config)
-
     @contextmanager
     def narrowed(self, *, read_only: bool = False) -> Iterator[None]:
         """For another model's turn at this gate: it has read nothing yet, and cannot start a subagent."""
@@ -147,12 +120,12 @@ class Gate:
         call = self._judge(number, tool, check_arguments(tool, arguments))
         self._announce(number, name, call.subject, call.verdict, call.args)
         context = self._context(call)
-        if refusal := self._refusal(call, context) or self._left_out_of_dry_run(call):
+        if refusal := self._refusal(call, context) or left_out_of_dry_run(call, self.enclosure):
             self.record.refused.append(f"{name} {call.subject}")
             return ToolResult(refusal, ok=False, refused=True)
         return self._run(call, context)
 
-    def _judge(self, number: int, tool: Tool, args: Json) -> _Call:
+    def _judge(self, number: int, tool: Tool, args: Json) -> JudgedCall:
         effects = list(tool.effects(args, self.workspace))
         # A tool opens the resolved path, so that is judged by name too: a link may change from one look to the next.
         files = [] if tool.name == "bash" else [effect for effect in effects if isinstance(effect, Read | Edit)]
@@ -171,47 +144,26 @@ class Gate:
         private = verdict.decision == Decision.ALLOW and (verdict.rule is None or self.workspace.origin is not None)
         opened = {path: self.enclosure.on_host(real, always_private=private) for path, real in resolved.items()}
         access = grant | access_for(verdict, self.workspace, verdict.decision == Decision.ASK)
-        return _Call(number, tool, args, tool.subject(args), effects, verdict, access, opened)
+        return JudgedCall(number, tool, args, tool.subject(args), effects, verdict, access, opened)
 
-    def _refusal(self, call: _Call, context: ToolContext) -> str:
+    def _refusal(self, call: JudgedCall, context: ToolContext) -> str:
         """What the model is told if the rules or the user say no."""
         if call.verdict.decision == Decision.ALLOW:
             return ""
         if call.verdict.decision == Decision.DENY:
             return _with_reason("Denied", call.verdict)
-        diff = call.tool.preview(call.args, context) if self.approver else ""
+        diff = call.tool.preview(call.args, context) if self.consent.approver else ""
         answer = self.consent.ask(call.number, Question(call.tool.name, call.subject, call.verdict, diff))
-        if answer.scope != "no":
+        if answer.approved:
             return ""
-        if not self.approver:
+        if not self.consent.approver:
             return _with_reason("Refused, since it needs approval and nobody is there to give it", call.verdict)
-        return "The user refused this call. " + (f"They said: {answer.message}" if answer.message else NO_OTHER_ROUTE)
+        return "The user refused this call. " + (f"They said: {answer.message}" if answer.message else _MOVE_ON)
 
-    def _left_out_of_dry_run(self, call: _Call) -> str:
-        if not self.workspace.origin:
-            return ""
-        edited = [call.opened.get(effect.path) for effect in call.effects if isinstance(effect, Edit)]
-        escapes = any(
-            path and not (self.enclosure.holds(path) or Path(path).is_relative_to(Path(self.sandbox.tmp).resolve()))
-            for path in edited
-        )
-        if escapes or call.access.outside or not call.tool.runs_in_dry_run:
-            return f"Not run: this is a dry run, and it would have an effect outside the workspace. {NO_OTHER_ROUTE}"
-        if call.tool.name != "bash" or self.sandbox.confined:
-            return ""
-        if not self._only_reads(call):
-            return f"Not run: this is a dry run with no sandbox, so only read-only commands run. {NO_OTHER_ROUTE}"
-        # Nothing hides the real tree, where even `git status` would write.
-        unmapped = call.tool.effects(call.args, replace(self.workspace, origin=None))
-        places = [each.cwd if isinstance(each, Run) else each.path for each in unmapped if isinstance(each, Run | Read)]
-        if any(Path(place).resolve().is_relative_to(self.workspace.origin) for place in places):
-            return "Not run: this dry run works on a copy. Use relative paths."
-        return ""
-
-    def _run(self, call: _Call, context: ToolContext) -> ToolResult:
+    def _run(self, call: JudgedCall, context: ToolContext) -> ToolResult:
         changed: Sequence[str] = ()
         # What changes during a `sleep` is the user's work, not the agent's.
-        may_change = call.tool.changes_files and not self._only_reads(call)
+        may_change = call.tool.changes_files and not self.enclosure.only_reads(call.effects)
         recording = self.enclosure.recording([*call.opened.values()] or None, call.effects)
         try:
             with recording if may_change else nullcontext(()) as changed:
@@ -221,9 +173,6 @@ class Gate:
                 self.enclosure.learn_secrets()
             self.record.changed = list(dict.fromkeys([*self.record.changed, *changed]))
             self.has_changed_files |= bool(changed)
-
-    def _only_reads(self, call: _Call) -> bool:
-        return self.policy.decide(call.effects, Mode.PLAN, self.sandbox.confined).decision == Decision.ALLOW
 
     def _find(self, name: str) -> Tool:
         if name not in self._tools:
@@ -237,7 +186,7 @@ class Gate:
         decision, mode = str(verdict.decision), str(self.mode)
         self.emit(Decided(number, name, subject, decision, verdict.rule, verdict.reason, verdict.source, mode, args))
 
-    def _context(self, call: _Call) -> ToolContext:
+    def _context(self, call: JudgedCall) -> ToolContext:
         return ToolContext(
             workspace=self.workspace,
             policy=self.policy,
@@ -250,7 +199,7 @@ class Gate:
             limit=self._limit,
         )
 
-    def _execute(self, call: _Call, argv: Sequence[str], timeout: float) -> Completed:
+    def _execute(self, call: JudgedCall, argv: Sequence[str], timeout: float) -> Completed:
         number, subject = call.number, call.subject
 
         def attempt(extra: Access) -> Completed:
@@ -260,7 +209,7 @@ class Gate:
                 deadline=self.deadline,
                 access=call.access | extra,
                 read_only=self.mode == Mode.PLAN,
-                on_output=self._live_output(number),
+                on_output=lambda lines: self.emit(Output(number, lines)),
                 ask_host=lambda host, port: self._may_reach(number, Reach(host, port)),
             )
 
@@ -272,32 +221,15 @@ class Gate:
         self.record.outcomes[subject] = completed.exit_code == 0
         return completed
 
-    def _live_output(self, number: int) -> Callable[[str], None]:
-        room, last_shown = LIVE_OUTPUT_LIMIT, 0.0
-
-        def show(lines: str) -> None:
-            nonlocal room, last_shown
-            room -= len(lines)
-            if room > 0:
-                self.emit(Output(number, lines))
-            elif time.monotonic() - last_shown > 1:
-                last_shown = time.monotonic()
-                self.emit(Output(number, "[...]\n" + lines[lines.rfind("\n", 0, -1) + 1 :]))
-
-        return show
-
     def _may_reach(self, number: int, reach: Reach) -> bool:
-        verdict = self._decide([reach])
-        address = f"{reach.host}:{reach.port}" if reach.port else reach.host
         if self.workspace.origin:
             return False
+        verdict = self._decide([reach])
+        address = f"{reach.host}:{reach.port}" if reach.port else reach.host
         if verdict.decision == Decision.ALLOW:
             return True
         self._announce(number, "net", address, verdict, {})
-        if (
-            verdict.decision == Decision.ASK
-            and self.consent.ask(number, Question("net", address, verdict)).scope != "no"
-        ):
+        if verdict.decision == Decision.ASK and self.consent.ask(number, Question("net", address, verdict)).approved:
             return True
         self.record.refused.append(f"net {address}")
         return False
@@ -309,4 +241,4 @@ class Gate:
 
 def _with_reason(lead: str, verdict: Verdict) -> str:
     text = f"{lead}: {verdict.reason.rstrip('.')}."
-    return text if "another route" in text else f"{text} {NO_OTHER_ROUTE}"
+    return text if NO_OTHER_ROUTE in text else f"{text} {_MOVE_ON}"

@@ -8,7 +8,7 @@ from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING, Self
 
-from harness.agent.loop import Agent
+from harness.agent.loop import Agent, Outcome
 from harness.audit import Audit, TaskRecord
 from harness.config.schema import Config
 from harness.consent import Consent
@@ -106,7 +106,6 @@ class Session:
             stack.callback(self._sessions.close)
             earlier = self._earlier_session(resume, continue_last)
             self.model = connect(config.model)
-            stack.callback(lambda: self.model.close())
             if dry_run:
                 from harness.store import dry_run as views
 
@@ -160,7 +159,8 @@ class Session:
             _begin_task(gate, self.id, prompt, self.model.name)
             self._name_unrecoverable()
             gate.enclosure.warm_up(checkpoints=self.mode != Mode.PLAN)
-            status, answer = self._work(prompt)
+            outcome = self._work(prompt)
+            status, answer = outcome.status, outcome.answer
         except KeyboardInterrupt:
             status = "interrupted"
         except (HarnessError, OSError) as fault:
@@ -189,12 +189,10 @@ class Session:
         self._start_conversation(None)
 
     def switch_model(self, name: str) -> None:
-        previous, self.model = self.model, connect(replace(self.config.model, name=name))
-        self._agent.model = self.model
-        previous.close()
+        self.model = self._agent.model = connect(replace(self.config.model, name=name))
 
     def reload(self, config: Config) -> None:
-        self.gate.reload(config)
+        self.gate.enclosure.reload(config)
 
     def _earlier_session(self, resume: str | None, continue_last: bool) -> Journal | None:
         if resume:
@@ -223,20 +221,20 @@ class Session:
             memory=memory,
         )
 
-    def _work(self, prompt: str) -> tuple[Status, str]:
-        if planner_name := self.config.model.planner:
-            with closing(connect(replace(self.config.model, name=planner_name))) as planner:
-                self.gate.emit(Notice(f"{planner.name} plans, read-only."))
-                with self.gate.narrowed(read_only=True):
-                    plan = Agent(planner, self.gate, self.gate.emit, self.config.agent, messages=self.messages).run(
-                        prompt
-                    )
+    def _work(self, prompt: str) -> Outcome:
+        if planner := self.config.model.planner:
+            plan = self._plan(planner, prompt)
             if plan.status != "done" or self.mode == Mode.PLAN:
-                return plan.status, plan.answer
+                return plan
             self.gate.emit(Notice(f"{self.model.name} carries out the plan."))
             prompt = f"{prompt}\n\nFollow this plan:\n{plan.answer}"
-        outcome = self._agent.run(prompt)
-        return outcome.status, outcome.answer
+        return self._agent.run(prompt)
+
+    def _plan(self, model_name: str, prompt: str) -> Outcome:
+        planner = connect(replace(self.config.model, name=model_name))
+        self.gate.emit(Notice(f"{planner.name} plans, read-only."))
+        with self.gate.narrowed(read_only=True):
+            return Agent(planner, self.gate, self.gate.emit, self.config.agent, messages=self.messages).run(prompt)
 
     def _run_subagent(self, prompt: str) -> str:
         def all_but_prose(event: Event) -> None:

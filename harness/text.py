@@ -19,6 +19,10 @@ def encodable(text: str) -> str:
     return text if text.isascii() else _SURROGATES.sub("\ufffd", text)
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def clip(text: str, limit: int, advice: str = "") -> str:
     """The head and tail of `text` in at most `limit` characters, with how much was cut between them."""
     if len(text) <= limit:

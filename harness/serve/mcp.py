@@ -120,7 +120,7 @@ class _Tools:
                     return ask.answer.result(self._timeout)
                 return Answer("no", by="nobody")
 
-            self._gate.approver = self._approver or (ask_client if can_ask else None)
+            self._gate.consent.approver = self._approver or (ask_client if can_ask else None)
             return self._gate.call(name, arguments)
 
         # A client may never come back with an answer. A call that has not begun makes way, and starts over if it does.
