@@ -9,25 +9,26 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from harness.effects import Access, Decision
-from harness.sandbox import environment, home
+from harness.sandbox import environment
 from harness.sandbox.approved import APPROVED, BRANCH, KEYS, PUSH, SIGN
 from harness.sandbox.backend import Backend, Launch
-from harness.sandbox.bubblewrap import Bubblewrap
-from harness.sandbox.jobs import Job, plain_host
+from harness.sandbox.git.repositories import Repositories
+from harness.sandbox.jobs.job import Job, plain_host
+from harness.sandbox.jobs.oversight import Oversight
+from harness.sandbox.jobs.process import Completed, Cure, Process
+from harness.sandbox.linux.bubblewrap import Bubblewrap
 from harness.sandbox.mounts import Kind, Mount, Plan, same, within
 from harness.sandbox.network import Network, host_ports
-from harness.sandbox.oversight import Oversight
 from harness.sandbox.places import Places
-from harness.sandbox.plan import Planner, Prepared
-from harness.sandbox.process import Completed, Cure, Process
-from harness.sandbox.repositories import Repositories
-from harness.sandbox.survey import Survey
+from harness.sandbox.plan import home
+from harness.sandbox.plan.planner import Planner, Prepared
+from harness.sandbox.plan.survey import Survey
 from harness.workspace import Workspace
 
 if TYPE_CHECKING:
-    from harness.sandbox.branches import ConfigCopy
-    from harness.sandbox.keys import Keys
-    from harness.sandbox.remotes import Remotes
+    from harness.sandbox.git.branches import ConfigCopy
+    from harness.sandbox.git.keys import Keys
+    from harness.sandbox.git.remotes import Remotes
 
 _HALF_DONE = r"unable to (unlink|create file) .*(Read-only file system|resource busy)"
 AskHost = Callable[[str, int], bool]
@@ -139,8 +140,8 @@ class Confinement:
         is_needed = services and (services != {SIGN} or signs) and not self._workspace.origin
         if not is_needed or not isinstance(self._backend, Bubblewrap):
             return None, None
-        from harness.sandbox.keys import Keys
-        from harness.sandbox.remotes import Remotes
+        from harness.sandbox.git.keys import Keys
+        from harness.sandbox.git.remotes import Remotes
 
         keys = Keys(self._workspace.root, self._settings, services, self._places.scratch, self._backend.bash)
         stack.callback(keys.close)
@@ -152,7 +153,7 @@ class Confinement:
         mount = plan.mounts.get(f"{self._repositories.common}/config")
         if read_only or not mount or mount.kind == Kind.MASK or {BRANCH, PUSH}.isdisjoint(access.sockets):
             return None
-        from harness.sandbox.branches import ConfigCopy
+        from harness.sandbox.git.branches import ConfigCopy
 
         config = ConfigCopy(self._workspace.real_root, mount.path, self._places.scratch)
         if PUSH not in access.sockets:

@@ -13,9 +13,9 @@ from harness.dirs import cache_dir, config_dir, state_dir
 from harness.effects import Access, Decision
 from harness.sandbox.environment import is_withheld
 from harness.sandbox.files import is_socket, read_regular
+from harness.sandbox.jobs.process import Cure
 from harness.sandbox.mounts import Plan, nearest, within
 from harness.sandbox.network import is_in_use
-from harness.sandbox.process import Cure
 
 if TYPE_CHECKING:
     from harness.policy.decide import Policy

@@ -14,11 +14,11 @@ from harness.errors import ToolError
 from harness.programs import find_program
 from harness.sandbox import environment, selftest
 from harness.sandbox.backend import Backend, Unavailable
-from harness.sandbox.groups import Groups
+from harness.sandbox.jobs.groups import Groups
+from harness.sandbox.jobs.process import Completed, Cure, Process
 from harness.sandbox.mounts import within
 from harness.sandbox.places import Places
-from harness.sandbox.process import Completed, Cure, Process
-from harness.sandbox.survey import Survey
+from harness.sandbox.plan.survey import Survey
 from harness.tree import Tree
 from harness.workspace import Workspace
 
@@ -207,7 +207,7 @@ def _tested_backend(root: Path | None, places: Places) -> Backend:
 
         backend = Seatbelt(places)
     else:
-        from harness.sandbox.bubblewrap import Bubblewrap
+        from harness.sandbox.linux.bubblewrap import Bubblewrap
 
         backend = Bubblewrap(root, places.scratch)
     try:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from harness.sandbox.backend import Launch, Unavailable
-from harness.sandbox.groups import Groups, signal_group
+from harness.sandbox.jobs.groups import Groups, signal_group
 from harness.sandbox.mounts import Kind, Mount, Plan
 from harness.sandbox.places import Places
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from harness.sandbox.backend import Backend, Unavailable
 from harness.sandbox.files import read_regular
+from harness.sandbox.jobs.process import Process
 from harness.sandbox.mounts import Kind, Mount, Plan, by_path, same
-from harness.sandbox.process import Process
-from harness.sandbox.toolchains import SYSTEM_PATH, system
+from harness.sandbox.plan.toolchains import SYSTEM_PATH, system
 
 _SCRIPT = """exec 2>/dev/null
 read -r line <plain && [ "$line" = canary ] && echo >new || echo "an allowed file was out of reach"

@@ -158,7 +158,7 @@ def test_a_changed_policy_binds_the_next_command(boxes):
 
 
 def test_too_many_separate_files_are_refused_but_a_directory_is_one(boxes, monkeypatch):
-    monkeypatch.setattr("harness.sandbox.restrictions.MOUNT_LIMIT", 10)
+    monkeypatch.setattr("harness.sandbox.plan.restrictions.MOUNT_LIMIT", 10)
     for number in range(20):
         write(f"data/{number}.csv")
     assert boxes(deny=["Read(data/**)"]).run("cat data/1.csv").exit_code

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.effects import Access
-from harness.sandbox import output
+from harness.sandbox.jobs import output
 from tests.sandbox.conftest import CANARY, linux_only, needs, write
 
 
@@ -79,7 +79,7 @@ def test_long_output_keeps_its_head_and_tail(box):
 
 
 def test_endless_output_is_stopped(box, monkeypatch):
-    monkeypatch.setattr("harness.sandbox.process.OUTPUT_LIMIT", 1 << 20)
+    monkeypatch.setattr("harness.sandbox.jobs.process.OUTPUT_LIMIT", 1 << 20)
     done = box.run("yes")
     assert not done.timed_out and len(done.output) < 201_000 and "printing too much" in done.notes[-1]
 

@@ -236,7 +236,7 @@ def test_tokens_in_settings_cannot_be_read(boxes, confined, home):
 
 @linux_only
 def test_runaway_processes_are_stopped(boxes, confined, monkeypatch):
-    monkeypatch.setattr("harness.sandbox.watchdog.PROCESS_LIMIT", 20)
+    monkeypatch.setattr("harness.sandbox.linux.watchdog.PROCESS_LIMIT", 20)
     box = boxes(confined)
     done = box.run("for i in {1..30}; do sleep 60 & done; wait", timeout=60 if confined else 0.5)
     assert ("more than 20 processes" in " ".join(done.notes), done.timed_out) == (confined, not confined)
@@ -245,7 +245,7 @@ def test_runaway_processes_are_stopped(boxes, confined, monkeypatch):
 
 @linux_only
 def test_runaway_memory_is_stopped(boxes, confined, monkeypatch):
-    monkeypatch.setattr("harness.sandbox.watchdog.memory_limit", lambda: 40 << 20)
+    monkeypatch.setattr("harness.sandbox.linux.watchdog.memory_limit", lambda: 40 << 20)
     done = boxes(confined).run(python('x = b"x" * (60 << 20); import time; time.sleep(60)'), 60 if confined else 0.5)
     assert ("more than 40 MiB" in " ".join(done.notes), done.timed_out) == (confined, not confined)
 
@@ -255,7 +255,7 @@ def test_a_command_that_fills_the_disk_is_stopped(boxes, confined, monkeypatch, 
     def free_space(_):
         return 0 if (repo / "full").exists() else 1 << 40
 
-    monkeypatch.setattr("harness.sandbox.watchdog.free_space", free_space)
+    monkeypatch.setattr("harness.sandbox.linux.watchdog.free_space", free_space)
     box = boxes(confined)
     box.ok("sleep 0.2; touch full; sleep 0.3")
     done = box.run("while head -c 3000000 /dev/zero > big; do sleep 0.01; done", 60 if confined else 0.5)

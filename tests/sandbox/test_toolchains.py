@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from harness.effects import Access
-from harness.sandbox.masks import NOTICE
+from harness.sandbox.plan.masks import NOTICE
 from harness.store.dry_run import DryRun
 from harness.workspace import Workspace
 from tests.conftest import REAL_HOME

@@ -7,17 +7,17 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from harness.sandbox.backend import Backend
-from harness.sandbox.bubblewrap import Bubblewrap
 from harness.sandbox.files import status_of
-from harness.sandbox.jobs import Job
+from harness.sandbox.git.repositories import Repositories
+from harness.sandbox.jobs.job import Job
+from harness.sandbox.linux.bubblewrap import Bubblewrap
 from harness.sandbox.mounts import Kind, Plan, within
 from harness.sandbox.places import Places
-from harness.sandbox.repositories import Repositories
-from harness.sandbox.survey import Survey
+from harness.sandbox.plan.survey import Survey
 from harness.workspace import Workspace
 
 if TYPE_CHECKING:
-    from harness.sandbox.rests import Rests
+    from harness.sandbox.linux.rests import Rests
 
 _SERVER_START = 10  # seconds after which a server that was never seen is taken to have failed
 
@@ -62,7 +62,7 @@ class Oversight:
         self._places.tidy({place for place in held if not within(place, self._places.tmp)})
         paths, links = self._offences(suspects, opened)
         if paths or links:
-            from harness.sandbox.aside import set_aside
+            from harness.sandbox.jobs.aside import set_aside
 
             self._stop(self.jobs, "they may have made protected files")
             more_paths, links = self._offences(suspects, opened)
@@ -127,7 +127,7 @@ class Oversight:
     def _watch_rests(self) -> None:
         self._stop_watching()
         if self.jobs and isinstance(self._backend, Bubblewrap):
-            from harness.sandbox.rests import Rests
+            from harness.sandbox.linux.rests import Rests
 
             self._rests = Rests(self._backend.processes, self._starting)
 

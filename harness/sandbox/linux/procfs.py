@@ -54,7 +54,7 @@ class Processes:
     def signal_one(self, pid: str, number: int) -> None:
         from ctypes import c_long
 
-        from harness.sandbox.namespaces import LIBC
+        from harness.sandbox.linux.namespaces import LIBC
 
         with suppress(OSError):
             descriptor = os.open(f"{self.path}/{pid}", os.O_RDONLY)

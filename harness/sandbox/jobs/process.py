@@ -15,8 +15,8 @@ from typing import IO
 
 from harness.effects import Access
 from harness.errors import ToolError
-from harness.sandbox.groups import signal_group
-from harness.sandbox.output import Output
+from harness.sandbox.jobs.groups import signal_group
+from harness.sandbox.jobs.output import Output
 
 OUTPUT_LIMIT = 1 << 30
 _GRACE = 0.5  # seconds in which a stopped program may remove its lock files

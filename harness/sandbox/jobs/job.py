@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 
 from harness.effects import Access
 from harness.sandbox.mounts import Kind, Mount, Plan, nearest, same
-from harness.sandbox.restrictions import Restrictions, is_named
+from harness.sandbox.plan.restrictions import Restrictions, is_named
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 
-from harness.sandbox.procfs import Processes
+from harness.sandbox.linux.procfs import Processes
 
 _PERIOD = 0.025
 _CLOCK_LAG = 0.012  # files are stamped by a clock that ticks a hundred times a second, or more

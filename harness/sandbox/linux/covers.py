@@ -6,8 +6,8 @@ import struct
 from collections.abc import Iterable
 from contextlib import suppress
 
+from harness.sandbox.linux.namespaces import LIBC, enter, inside
 from harness.sandbox.mounts import PINS, Kind, Mount, Pins
-from harness.sandbox.namespaces import LIBC, enter, inside
 
 _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442  # Linux 5.12, on every machine
 _CLONE, _EMPTY_PATH, _RECURSIVE = 0x1, 0x1000, 0x8000

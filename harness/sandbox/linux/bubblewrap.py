@@ -18,12 +18,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.programs import find_program
-from harness.sandbox import seccomp
 from harness.sandbox.backend import Launch, Unavailable
+from harness.sandbox.linux import seccomp
+from harness.sandbox.linux.procfs import LABEL, Processes
+from harness.sandbox.linux.watchdog import THREAD_LIMIT, Watchdog
 from harness.sandbox.mounts import PINS, Kind, Mount, Pins, Plan, parents, same
-from harness.sandbox.procfs import LABEL, Processes
-from harness.sandbox.toolchains import SYSTEM_PATH
-from harness.sandbox.watchdog import THREAD_LIMIT, Watchdog
+from harness.sandbox.plan.toolchains import SYSTEM_PATH
 
 _NAMESPACES = ("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc")
 # Root owns the host's /dev/null, and could change its mode. With SIGCHLD ignored, orphans leave no zombies.
@@ -86,7 +86,7 @@ class Bubblewrap:
         """Processes carry their label themselves."""
 
     def listen(self, port: int) -> socket.socket:
-        from harness.sandbox.namespaces import socket_in
+        from harness.sandbox.linux.namespaces import socket_in
 
         listener = socket_in(self._pid)
         try:
@@ -120,7 +120,7 @@ class Bubblewrap:
         self.processes.close()
 
     def _cover(self, pid: str, mounts: Sequence[Mount], pins: Pins) -> bool:
-        from harness.sandbox.covers import cover
+        from harness.sandbox.linux.covers import cover
 
         return cover(self._pid, f"{self.processes.path}/{pid}", mounts, pins)
 
@@ -157,7 +157,7 @@ class Bubblewrap:
                 yield from ("--ro-bind", mount.source, mount.path)
 
     def _overlay(self, lower: str) -> str | None:
-        from harness.sandbox.namespaces import overlay_in
+        from harness.sandbox.linux.namespaces import overlay_in
 
         if lower not in self._overlays:
             self._overlays[lower] = overlay_in(self._pid, lower, self._scratch)

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from harness.errors import ToolError
 from harness.sandbox.files import status_of
 from harness.sandbox.mounts import nearest, outermost, parents, within
-from harness.sandbox.survey import ANY_NAME, Survey
+from harness.sandbox.plan.survey import ANY_NAME, Survey
 
 MOUNT_LIMIT = 20_000  # the kernel takes 100,000, and each may need its directories pinned
 

@@ -9,17 +9,17 @@ from functools import cached_property
 from harness.dirs import cache_dir, config_dir, state_dir
 from harness.effects import Access, Decision
 from harness.sandbox.approved import CLEAN, IF_ONLY_ASKED, SERVICES, STASH, UNLESS_DENIED
-from harness.sandbox.downloads import Downloads
 from harness.sandbox.files import is_socket, read_regular
-from harness.sandbox.masks import Masks
+from harness.sandbox.git.repositories import Repositories
 from harness.sandbox.mounts import Kind, Mount, Plan, by_path, nearest, outermost, same, within
-from harness.sandbox.outside import APPROVAL_LIMIT, Outside, TooLarge, host_sockets
 from harness.sandbox.places import Places
-from harness.sandbox.repositories import Repositories
-from harness.sandbox.restrictions import Restrictions, restrictions
-from harness.sandbox.staging import Staged, stage
-from harness.sandbox.survey import Survey
-from harness.sandbox.toolchains import system, system_secrets, toolchains
+from harness.sandbox.plan.downloads import Downloads
+from harness.sandbox.plan.masks import Masks
+from harness.sandbox.plan.outside import APPROVAL_LIMIT, Outside, TooLarge, host_sockets
+from harness.sandbox.plan.restrictions import Restrictions, restrictions
+from harness.sandbox.plan.staging import Staged, stage
+from harness.sandbox.plan.survey import Survey
+from harness.sandbox.plan.toolchains import system, system_secrets, toolchains
 from harness.workspace import Workspace
 
 _NEVER_OPENED = {"/proc", "/dev"}

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 
 from harness.sandbox.files import read_regular
-from harness.sandbox.procfs import Processes
+from harness.sandbox.linux.procfs import Processes
 
 PROCESS_LIMIT = 1024
 THREAD_LIMIT = 8192

@@ -7,9 +7,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from harness.sandbox.files import put, read_regular
-from harness.sandbox.home import on_host, pnpm_store
 from harness.sandbox.mounts import Kind, Mount, same
 from harness.sandbox.places import Places
+from harness.sandbox.plan.home import on_host, pnpm_store
 
 # Each is lent read-only, unless commands may reach a host with that word in its name: the registry, or a mirror of it.
 _CACHES = {

@@ -21,10 +21,10 @@ from typing import IO
 from harness.errors import HarnessError
 from harness.programs import program_environment, require_program
 from harness.sandbox.approved import APPROVED, FETCH, PUSH, SIGN
-from harness.sandbox.home import GitSettings, gitconfig
+from harness.sandbox.git.remotes import Remotes
+from harness.sandbox.linux.procfs import Processes
 from harness.sandbox.mounts import Kind, Mount
-from harness.sandbox.procfs import Processes
-from harness.sandbox.remotes import Remotes
+from harness.sandbox.plan.home import GitSettings, gitconfig
 
 _INSIDE = "/run/harness"
 _STUB = f"""#!{{bash}} -p
