@@ -4,18 +4,16 @@ Run from the checkout: python benchmarks/runs.py [--files 100000]
 """
 
 import argparse
-import os
 import subprocess
 import sys
-import tempfile
 import time
 from itertools import pairwise
-from pathlib import Path
 from statistics import median
 
-from servers import HARNESS, ScriptedModel, call, make_repo
+from inputs import HARNESS, repository
 
 from harness import api
+from tests.scripted import ScriptedModel, call
 
 STEPS = 20
 
@@ -64,10 +62,7 @@ def main():
     parser.add_argument("--files", type=int, default=100_000)
     sizes, columns = (100, parser.parse_args().files), []
     for files in sizes:
-        with tempfile.TemporaryDirectory() as scratch:
-            os.environ.update({f"XDG_{kind}_HOME": f"{scratch}/{kind}" for kind in ("CONFIG", "STATE", "CACHE")})
-            (root := Path(scratch, "repo")).mkdir()
-            make_repo(root, files, 0)
+        with repository(files) as root:
             columns.append(dict(measure(root)))
     print(f"| Wall ms | {sizes[0]:,} files | {sizes[1]:,} files |\n|---|--:|--:|")
     for name, small in columns[0].items():
