@@ -1,27 +1,28 @@
 """Times `harness mcp` and `harness serve` through their usual clients, with a scripted model.
 
-Run from the checkout: python benchmarks/servers.py [--files N] [--megabytes N]
+Run from the checkout: python benchmarks/servers.py [--scale 10]
 """
 
-import argparse
 import asyncio
 import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import mcp
 import openai
+from inputs import SMALL, large_size, make_repo, scratch_workspace, store_sessions, write_policy
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.scripted import ScriptedModel, call
 
 HARNESS = str(Path(sys.executable).with_name("harness"))
+FLAGS = ["--mode", "auto", "--trust"]
 REPEATS = 9
 
 
@@ -33,32 +34,18 @@ class Timings(dict):
         self.setdefault(name, []).append(1000 * (time.perf_counter() - started))
 
 
-def make_repo(root, files, megabytes):
-    for number in range(files):
-        path = root / f"src/{number // 100}/{number}.py"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"VALUE = {number}\n")
-    (root / "data.txt").write_text(("x" * 49 + "\n") * int(megabytes * 20_000))
-    subprocess.run(
-        "git init -q && git add . && git -c user.name=b -c user.email=b@example.com commit -qm start",
-        shell=True,
-        cwd=root,
-        check=True,
-    )
-
-
-async def time_mcp(root, timings):
+async def time_mcp(root, steps, timings):
     async def use(label, tool, **arguments):
         with timings.of(f"MCP: {label}"):
             result = await client.call_tool(tool, arguments)
         assert not result.is_error, result.content
 
-    server = mcp.StdioServerParameters(command=HARNESS, args=["mcp", "--mode", "auto"], env=dict(os.environ), cwd=root)
+    server = mcp.StdioServerParameters(command=HARNESS, args=["mcp", *FLAGS], env=dict(os.environ), cwd=root)
     async with AsyncExitStack() as stack:
         with timings.of("MCP: start and list the tools"):
             client = await stack.enter_async_context(mcp.Client(server))
             await client.list_tools()
-        await use("first bash", "bash", command="touch first")
+        await use("first bash, at once, with no undo baseline yet", "bash", command="touch first")
         for number in range(REPEATS):
             await use("read the data file", "read", path="data.txt")
             await use("grep", "grep", pattern="VALUE = 7$")
@@ -66,9 +53,26 @@ async def time_mcp(root, timings):
             await use("write", "write", path=f"new{number}.txt", content="one\n")
             await use("edit", "edit", path=f"new{number}.txt", old="one", new="two")
             await use("bash", "bash", command=f"touch made{number}")
+        for number in range(steps):
+            await use("a read in a long conversation", "read", path=f"src/0/{number % 100}.py")
+        del timings["MCP: a read in a long conversation"][:-REPEATS]
 
 
-def time_http(root, turns, timings):
+def time_steps(model, steps, run_task):
+    """How long the last steps of a task took."""
+
+    def read(handler):
+        arrivals.append(1000 * time.perf_counter())
+        model.requests.clear()
+        handler.reply(call("read", path=f"src/0/{len(arrivals) % 100}.py", limit=len(arrivals)))
+
+    arrivals = []
+    model.script(*[read] * steps, "Done.")
+    assert run_task().endswith("Done.")
+    return [after - before for before, after in pairwise(arrivals[-REPEATS:])]
+
+
+def time_http(root, steps, timings):
     def chat(label, *texts):
         messages = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
         with timings.of(f"HTTP: {label}"):
@@ -76,7 +80,7 @@ def time_http(root, turns, timings):
             return "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
 
     model = ScriptedModel()
-    argv = [HARNESS, "serve", "--port", "0", "--mode", "auto", *model.flags]
+    argv = [HARNESS, "serve", "--port", "0", "--max-steps", str(steps + 1), *FLAGS, *model.flags]
     with timings.of("HTTP: start"):
         server = subprocess.Popen(argv, cwd=root, stdout=subprocess.PIPE, text=True)
         url, key = (server.stdout.readline().split()[-1] for _ in range(2))
@@ -84,7 +88,7 @@ def time_http(root, turns, timings):
         client = openai.OpenAI(base_url=url, api_key=key, max_retries=0)
         completions = client.chat.completions  # loaded on first use
         chat("first task", "Hello")
-        history = ["Some words of an earlier turn. " * 10] * 2 * turns
+        history = ["Some words of an earlier turn. " * 10] * 2 * steps
         for number in range(REPEATS):
             with timings.of("HTTP: title request"):
                 title = [{"role": "user", "content": "### Task:\nA title.\n<chat_history>\nUSER: Hello"}]
@@ -94,6 +98,9 @@ def time_http(root, turns, timings):
             chat("unknown chat with a long history", *history, "Go on")
             model.script(call("bash", command=f"touch served{number}"), "Done.")
             assert "Changed" in chat("task with one command", "Make a file")
+        model.script(call("read", path="data.txt"), "Done.")
+        chat("task that reads the data file", "Read it")
+        timings["HTTP: a step of a long task"] = time_steps(model, steps, lambda: chat("the whole long task", "Read"))
         with timings.of("HTTP: 20 clients at once, in all"), ThreadPoolExecutor(20) as pool:
             list(pool.map(lambda number: chat("20 clients at once, each", f"Task {number}"), range(20)))
     finally:
@@ -102,19 +109,15 @@ def time_http(root, turns, timings):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, default=100_000)
-    parser.add_argument("--megabytes", type=int, default=50)
-    large = parser.parse_args()
     columns = {}
-    for files, megabytes, turns in [(100, 0.01, 5), (large.files, large.megabytes, 1000)]:
-        with tempfile.TemporaryDirectory() as scratch:
-            for name in ("CONFIG", "STATE", "CACHE"):
-                os.environ[f"XDG_{name}_HOME"] = f"{scratch}/{name}"
-            make_repo(root := Path(scratch, "repo"), files, megabytes)
-            timings = columns[f"{files:,} files, {megabytes} MB file, {turns:,} turns"] = Timings()
-            asyncio.run(time_mcp(root, timings))
-            time_http(root, turns, timings)
+    for size in SMALL, large_size(__doc__, *SMALL._fields):
+        with scratch_workspace() as root:
+            make_repo(root, size.files, size.megabytes)
+            write_policy(root, range(size.rules))
+            store_sessions(root, size.sessions)
+            timings = columns[", ".join(f"{value:,} {name}" for name, value in size._asdict().items())] = Timings()
+            asyncio.run(time_mcp(root, size.steps, timings))
+            time_http(root, size.steps, timings)
     print(f"| Median, ms | {' | '.join(columns)} |\n|---|--:|--:|")
     for name in timings:
         print(f"| {name} | {' | '.join(f'{statistics.median(each[name]):,.0f}' for each in columns.values())} |")
