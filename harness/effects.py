@@ -123,6 +123,9 @@ class Access:
     net: tuple[str, ...] = ()  # as written inside Net(...)
     sockets: tuple[str, ...] = ()
     outside: bool = False
+    read_unless_denied: tuple[str, ...] = ()  # unlike a grant, an approval lifts no deny rule
+    write_if_asked: tuple[str, ...] = ()  # lifts an ask rule on the path, and nothing else
+    git: tuple[str, ...] = ()  # the services of harness's own that its git needs
 
     def __or__(self, other: "Access") -> "Access":
         return Access(
@@ -132,4 +135,7 @@ class Access:
             self.net + other.net,
             self.sockets + other.sockets,
             self.outside or other.outside,
+            self.read_unless_denied + other.read_unless_denied,
+            self.write_if_asked + other.write_if_asked,
+            self.git + other.git,
         )

@@ -18,7 +18,7 @@ from harness.errors import HarnessError
 from harness.policy.decide import Policy
 from harness.redact import Redactor
 from harness.redact.sources import SecretSources, unlisted_files
-from harness.sandbox.approved import CLEAN, STASH
+from harness.sandbox.approved import for_dry_run
 from harness.sandbox.runner import Completed, Sandbox
 from harness.tree import Tree
 from harness.workspace import Workspace
@@ -134,8 +134,7 @@ class Enclosure:
         self, argv: Sequence[str], *, timeout: float, deadline: float | None, access: Access, **options: Any
     ) -> Completed:
         if self.workspace.origin:
-            tidying = tuple(service for service in access.sockets if service in (STASH, CLEAN))
-            access = Access(read=access.read, env=access.env, sockets=tidying)
+            access = for_dry_run(access)
         self.learn_granted(access)
         if deadline is not None:
             timeout = max(0.01, min(timeout, deadline - time.monotonic()))

@@ -2,17 +2,16 @@
 
 import os
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
-from harness.effects import Access, Decision, Edit, Reach, Read, Run, Verdict
+from harness.effects import Access, Decision, Edit, Part, Reach, Read, Run, Verdict
 from harness.sandbox.mounts import within
 from harness.workspace import Workspace
 
-UNLESS_DENIED = "approved:"  # before a path to read: unlike a grant, an approval lifts no deny rule
-IF_ONLY_ASKED = "allowed:"  # before a path to write: lifts an ask rule on it, and nothing else
-# Services of harness's own, named among a command's sockets. See keys.py, branches.py and masks.py.
-SIGN, FETCH, PUSH, APPROVED = KEYS = "git:sign", "git:fetch", "git:push", "git:approved"
-BRANCH, STASH, CLEAN = "git:branch", "git:stash", "git:clean"
-SERVICES = (*KEYS, BRANCH, STASH, CLEAN)
+# What harness does for a command's git: see git/keys.py, git/branches.py and plan/masks.py.
+SIGN, FETCH, PUSH, APPROVED = KEYS = "sign", "fetch", "push", "approved"
+BRANCH, STASH, CLEAN = "branch", "stash", "clean"
 
 _NEEDS = {
     **dict.fromkeys(("commit", "merge", "rebase", "cherry-pick", "revert", "tag", "am"), (SIGN,)),
@@ -28,32 +27,38 @@ _GIT_OPTIONS_WITH_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespac
 
 
 def access_for(verdict: Verdict, workspace: Workspace, approved: bool) -> Access:
-    access = Access()
-    for part in verdict.parts:
-        was_asked = approved and part.decision == Decision.ASK
-        match part.effect:
-            case Run(argv=argv, cwd=cwd):
-                needs = _git_needs(argv)
-                is_named = PUSH in needs and part.decision == Decision.ALLOW and " push" in (part.rule or "")
-                is_approved = (was_asked or is_named) and (FETCH in needs or PUSH in needs)
-                access |= Access(sockets=(*needs, APPROVED) if is_approved else needs)
-                if was_asked and "/" in argv[0] and os.path.isfile(program := os.path.join(cwd, argv[0])):
-                    access |= _reading(program, workspace)
-            case Read(path=path) if was_asked:
-                access |= _reading(path, workspace)
-            case Edit(path=path) if was_asked:
-                access |= Access(write=(*_names(path, workspace), IF_ONLY_ASKED + os.path.normpath(path)))
-            case Edit(path=path) if part.decision == Decision.ALLOW:
-                # In yolo mode an ask rule allows. The name as judged, not where a link might lead by now.
-                is_plain = within(plain := os.path.normpath(path), str(workspace.root)) and ".." not in path.split("/")
-                access |= Access(write=(IF_ONLY_ASKED + plain,) if is_plain and not os.path.isdir(plain) else ())
-            case Reach(host=host, port=port) if was_asked:
-                access |= Access(net=(f"{host}:{port}" if port else host,))
-    return access
+    parts = (_access_of(part, workspace, approved and part.decision == Decision.ASK) for part in verdict.parts)
+    return reduce(or_, parts, Access())
 
 
-def _reading(path: str, workspace: Workspace) -> Access:
-    return Access(read=tuple(UNLESS_DENIED + name for name in _names(path, workspace)))
+def for_dry_run(access: Access) -> Access:
+    """Nothing that could leave a trace beyond the throwaway view."""
+    tidying = tuple(service for service in access.git if service in (STASH, CLEAN))
+    return Access(read=access.read, read_unless_denied=access.read_unless_denied, env=access.env, git=tidying)
+
+
+def _access_of(part: Part, workspace: Workspace, was_asked: bool) -> Access:
+    match part.effect:
+        case Run(argv=argv, cwd=cwd):
+            needs = _git_needs(argv)
+            is_named = PUSH in needs and part.decision == Decision.ALLOW and " push" in (part.rule or "")
+            is_approved = (was_asked or is_named) and (FETCH in needs or PUSH in needs)
+            access = Access(git=(*needs, APPROVED) if is_approved else needs)
+            if was_asked and "/" in argv[0] and os.path.isfile(program := os.path.join(cwd, argv[0])):
+                access |= Access(read_unless_denied=_names(program, workspace))
+            return access
+        case Read(path=path) if was_asked:
+            return Access(read_unless_denied=_names(path, workspace))
+        case Edit(path=path) if was_asked:
+            return Access(write=_names(path, workspace), write_if_asked=(os.path.normpath(path),))
+        case Edit(path=path) if part.decision == Decision.ALLOW:
+            # In yolo mode an ask rule allows. The name as judged, not where a link might lead by now.
+            plain = os.path.normpath(path)
+            if within(plain, str(workspace.root)) and ".." not in path.split("/") and not os.path.isdir(plain):
+                return Access(write_if_asked=(plain,))
+        case Reach(host=host, port=port) if was_asked:
+            return Access(net=(f"{host}:{port}" if port else host,))
+    return Access()
 
 
 def _names(path: str, workspace: Workspace) -> tuple[str, ...]:

@@ -86,7 +86,7 @@ class Confinement:
                     staged.deliver()
         self.keep_in_sight(staged.path for staged in prepared.staged)
         notes = prepared.notes + kept + self.oversight.take_notes()
-        tracking = config.finish_push(done.output) if config and PUSH in access.sockets else []
+        tracking = config.finish_push(done.output) if config and PUSH in access.git else []
         notes += tracking or self._refusals(job, done.output)
         cures = self._cures(argv, done, job, prepared) if done.exit_code and not read_only else ()
         return replace(done, notes=(*done.notes, *notes), cures=cures)
@@ -135,7 +135,7 @@ class Confinement:
         return env | {"HOME": places.home, "TMPDIR": "/tmp"}
 
     def _keys_for(self, access: Access, stack: ExitStack) -> tuple["Keys | None", "Remotes | None"]:
-        services = set(access.sockets).intersection(KEYS)
+        services = set(access.git).intersection(KEYS)
         signs = any(key.endswith(("gpgsign", "signingkey")) for key, _ in self._settings)
         is_needed = services and (services != {SIGN} or signs) and not self._workspace.origin
         if not is_needed or not isinstance(self._backend, Bubblewrap):
@@ -151,12 +151,12 @@ class Confinement:
 
     def _config_for(self, access: Access, plan: Plan, read_only: bool) -> "ConfigCopy | None":
         mount = plan.mounts.get(f"{self._repositories.common}/config")
-        if read_only or not mount or mount.kind == Kind.MASK or {BRANCH, PUSH}.isdisjoint(access.sockets):
+        if read_only or not mount or mount.kind == Kind.MASK or {BRANCH, PUSH}.isdisjoint(access.git):
             return None
         from harness.sandbox.git.branches import ConfigCopy
 
         config = ConfigCopy(self._workspace.real_root, mount.path, self._places.scratch)
-        if PUSH not in access.sockets:
+        if PUSH not in access.git:
             config.lend(plan)
         return config
 
@@ -208,9 +208,9 @@ class Confinement:
 
 def _with_remotes(access: Access, remotes: "Remotes | None") -> tuple[Access, list[Mount]]:
     """An approved fetch or push reaches the repository's own remotes with no second question."""
-    if not remotes or APPROVED not in access.sockets:
+    if not remotes or APPROVED not in access.git:
         return access, []
-    kind = Kind.WRITE if PUSH in access.sockets else Kind.READ
+    kind = Kind.WRITE if PUSH in access.git else Kind.READ
     mounts = [same(kind, path) for path in remotes.directories()]
     parts = (f"{path}/{name}" for path in remotes.directories() for name in ("hooks", "config"))
     return access | Access(net=remotes.addresses()), mounts + [same(Kind.READ, p) for p in parts if os.path.exists(p)]

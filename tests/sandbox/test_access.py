@@ -91,7 +91,7 @@ def test_approving_a_directory_lifts_no_rule_inside_it(boxes, repo):
     write(".env")
     write(".envrc", "original")
     box = boxes()
-    assert CANARY not in box.run("cat .env", access=Access(read=(f"approved:{repo.parent}", f"approved:{repo}"))).output
+    assert CANARY not in box.run("cat .env", access=Access(read_unless_denied=(str(repo.parent), str(repo)))).output
     box.run("echo x > .envrc; mkdir .husky; echo x > .husky/pre-commit", access=Access(write=(str(repo),)))
     assert (repo / ".envrc").read_text() == "original" and not (repo / ".husky/pre-commit").exists()
 

@@ -1,6 +1,7 @@
 import os
 import signal
 import threading
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -74,8 +75,18 @@ def test_long_output_keeps_its_head_and_tail(box):
     done = box.run("seq 1000000", on_output=live.append)
     head, _, tail = done.output.partition("[... ")
     cut, _, tail = tail.partition(" bytes cut]\n")
-    assert head.startswith("1\n2\n") and tail.endswith("\n1000000\n") and "".join(live) == head
+    assert head.startswith("1\n2\n") and tail.endswith("\n1000000\n") and "".join(live).startswith(f"{head}[...]\n")
     assert len(head) + int(cut) + len(tail) == 6888896 and "6888896 bytes" in done.notes[0]
+
+
+def test_past_the_head_the_latest_whole_line_is_shown_once_a_second(monkeypatch):
+    monkeypatch.setattr(output, "KEPT_BYTES", 24)
+    live = []
+    kept = output.Output(live.append)
+    for now, chunk in [(0, b"a\n" + b"x" * 30 + b"\n"), (0, b"b\nc\nd"), (0.5, b"\ne\n"), (1.5, b"f\ng")]:
+        monkeypatch.setattr(output, "time", SimpleNamespace(monotonic=lambda now=now: now))
+        kept.add(chunk)
+    assert live == ["a\n", "[...]\nc\n", "[...]\nf\n"]
 
 
 def test_endless_output_is_stopped(box, monkeypatch):

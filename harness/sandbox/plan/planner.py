@@ -8,7 +8,7 @@ from functools import cached_property
 
 from harness.dirs import cache_dir, config_dir, state_dir
 from harness.effects import Access, Decision
-from harness.sandbox.approved import CLEAN, IF_ONLY_ASKED, SERVICES, STASH, UNLESS_DENIED
+from harness.sandbox.approved import CLEAN, STASH
 from harness.sandbox.files import is_socket, read_regular
 from harness.sandbox.git.repositories import Repositories
 from harness.sandbox.mounts import Kind, Mount, Plan, by_path, nearest, outermost, same, within
@@ -56,38 +56,41 @@ class Planner:
     def prepare(self, access: Access, *, read_only: bool, alone: bool, extra: Iterable[Mount] = ()) -> Prepared:
         if self._survey.policy is not self._outside.policy:
             self._outside = Outside(self._survey.policy)
-        granted = self._absolute(path for path in access.read if not path.startswith(UNLESS_DENIED))
-        approved = [path.removeprefix(UNLESS_DENIED) for path in access.read if path.startswith(UNLESS_DENIED)]
-        opened = [] if read_only else list(self._to_open(access.write))
+        granted = self._absolute(access.read)
+        opened = [] if read_only else self._to_open(access)
         sealed = read_only or self._workspace.origin is not None
 
         cwd = str(self._workspace.cwd) if self._workspace.cwd.is_dir() else self._root
         downloads = self._downloads.mounts(self._allowed_hosts(access))
         plan = Plan(by_path([*self._base, *downloads, *extra]), self._at_origin(cwd))
-        notes = self._add_outside(plan, granted, approved, None if sealed else opened)
+        notes = self._add_outside(plan, granted, access.read_unless_denied, None if sealed else opened)
         elsewhere = [] if sealed else sorted(outermost(path for path in opened if not within(path, self._root)))
         staged = [each for path in elsewhere if (each := stage(plan, path, self._places.scratch, alone=alone))]
         shown = [path for path in granted if within(path, self._root)]
-        restricted = self._add_workspace(plan, shown, opened, read_only, access.sockets)
-        sockets = self._absolute(path for path in access.sockets if path not in SERVICES)
-        self._hide_the_rest(plan, restricted, granted + opened, sockets)
+        restricted = self._add_workspace(plan, shown, opened, read_only, access.git)
+        self._hide_the_rest(plan, restricted, granted + opened, self._absolute(access.sockets))
         if self._workspace.origin:
             twins = [mount for mount in plan.mounts.values() if within(mount.path, self._root)]
             plan.mounts.update(by_path(mount._replace(path=self._at_origin(mount.path)) for mount in twins))
         _drop_what_masks_cover(plan, self._root)
         return Prepared(plan, restricted, granted, opened, staged, self._places.make_mount_points(plan), notes)
 
-    def _to_open(self, write: Iterable[str]) -> Iterator[str]:
+    def _to_open(self, access: Access) -> list[str]:
         """Those that a command could not write anyway. Being a hard link to a locked file is no reason."""
-        survey = self._survey
-        for entry in write:
-            [path] = self._absolute([entry.removeprefix(IF_ONLY_ASKED)])
-            is_closed = path in survey.guarded or not within(path, self._root) or path == f"{self._root}/.git/config"
-            is_approved = not entry.startswith(IF_ONLY_ASKED)
-            if (is_closed and is_approved) or survey.policy.edit_guarded(path, not os.path.isfile(path)):
-                yield path
+        survey, approved = self._survey, self._absolute(access.write)
 
-    def _add_outside(self, plan: Plan, granted: list[str], approved: list[str], opened: list[str] | None) -> list[str]:
+        def is_closed(path: str) -> bool:
+            return path in survey.guarded or not within(path, self._root) or path == f"{self._root}/.git/config"
+
+        return [
+            path
+            for path in approved + self._absolute(access.write_if_asked)
+            if (path in approved and is_closed(path)) or survey.policy.edit_guarded(path, not os.path.isfile(path))
+        ]
+
+    def _add_outside(
+        self, plan: Plan, granted: list[str], approved: Iterable[str], opened: list[str] | None
+    ) -> list[str]:
         """With `opened` None, nothing outside may be written, whatever the rules say."""
         policy, notes = self._survey.policy, []
 
