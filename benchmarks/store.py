@@ -14,9 +14,9 @@ from pathlib import Path
 from statistics import median
 
 from harness.events import End, Result, Start
-from harness.store.checkpoints import Checkpoints
-from harness.store.dry_run import DryRun
+from harness.store.dry_run.run import DryRun
 from harness.store.sessions import Sessions
+from harness.store.undo.checkpoints import Checkpoints
 from harness.tree import Tree
 from harness.workspace import Workspace
 

@@ -24,7 +24,7 @@ from harness.tree import Tree
 from harness.workspace import Workspace
 
 if TYPE_CHECKING:
-    from harness.store.checkpoints import Checkpoints
+    from harness.store.undo.checkpoints import Checkpoints
 
 CONVERSATION = "this conversation"  # the source of the rules that last only as long
 _HEAD_START = 0.1  # seconds left to the first request before the warm-up competes with it
@@ -48,7 +48,7 @@ class Enclosure:
 
     @cached_property
     def checkpoints(self) -> "Checkpoints":
-        from harness.store.checkpoints import Checkpoints
+        from harness.store.undo.checkpoints import Checkpoints
 
         return Checkpoints(self.workspace, self._tree)
 

@@ -26,8 +26,8 @@ from harness.tools.registry import build_tools
 from harness.workspace import Workspace
 
 if TYPE_CHECKING:
-    from harness.store.checkpoints import Checkpoints
-    from harness.store.dry_run import DryRun
+    from harness.store.dry_run.run import DryRun
+    from harness.store.undo.checkpoints import Checkpoints
 
 SUBAGENT_STEPS = 20
 MEMORY_CHARACTERS = 1200  # about 300 tokens
@@ -107,9 +107,9 @@ class Session:
             earlier = self._earlier_session(resume, continue_last)
             self.model = connect(config.model)
             if dry_run:
-                from harness.store import dry_run as views
+                from harness.store.dry_run.run import DryRun
 
-                self._dry_run = stack.enter_context(views.DryRun(workspace, Policy(workspace, config)))
+                self._dry_run = stack.enter_context(DryRun(workspace, Policy(workspace, config)))
                 workspace = self._dry_run.workspace
             self.gate, self._audit = stack.enter_context(_open_gate(workspace, config, emit, approver, attended, tools))
             self._start_conversation(earlier)

@@ -1,1 +1,0 @@
-"""Sessions, audit trail, memory and checkpoints."""

@@ -155,7 +155,7 @@ class Sessions:
 
     def delete(self, sessions: Iterable[Summary]) -> None:
         """Erases sessions, and their checkpoints."""
-        from harness.store.history import forget_sessions
+        from harness.store.undo.history import forget_sessions
 
         by_workspace: dict[tuple[str, str], list[str]] = {}
         for session in sessions:

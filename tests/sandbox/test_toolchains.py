@@ -9,7 +9,7 @@ import pytest
 
 from harness.effects import Access
 from harness.sandbox.plan.masks import NOTICE
-from harness.store.dry_run import DryRun
+from harness.store.dry_run.run import DryRun
 from harness.workspace import Workspace
 from tests.conftest import REAL_HOME
 from tests.sandbox.conftest import CANARY, fetch, host, linux_only, needs, write

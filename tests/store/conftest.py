@@ -6,7 +6,7 @@ import pytest
 
 from harness import tree as tree_module
 from harness.policy.calls import effects_of
-from harness.store.checkpoints import Checkpoints
+from harness.store.undo.checkpoints import Checkpoints
 from harness.tree import Tree
 from harness.workspace import Workspace
 

@@ -9,9 +9,9 @@ import pytest
 from harness.config.load import load_config
 from harness.dirs import cache_dir, state_dir
 from harness.policy.decide import Policy
-from harness.store import view
-from harness.store.checkpoints import Checkpoints
-from harness.store.dry_run import DryRun
+from harness.store.dry_run import view
+from harness.store.dry_run.run import DryRun
+from harness.store.undo.checkpoints import Checkpoints
 from harness.tree import Tree
 from harness.workspace import Workspace
 from tests.store.conftest import sh, snapshot
@@ -135,7 +135,7 @@ def test_a_pointer_to_another_projects_repository_is_not_followed(repo):
 
 
 def test_a_killed_runs_view_is_swept_and_a_live_one_is_not(repo):
-    script = "import os, harness.store.dry_run as d, harness.workspace as w\n"
+    script = "import os, harness.store.dry_run.run as d, harness.workspace as w\n"
     script += "with d.DryRun(w.find_workspace()) as r: os.chmod(r.workspace.root, 0o500); os.kill(os.getpid(), 9)"
     with dry_run(repo) as live:
         subprocess.run([sys.executable, "-c", script])

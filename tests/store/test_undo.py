@@ -9,8 +9,8 @@ import pytest
 
 from harness.dirs import state_dir
 from harness.policy.calls import effects_of
-from harness.store import history, limits
-from harness.store.merge import merge
+from harness.store.undo import history, limits
+from harness.store.undo.merge import merge
 from harness.workspace import Workspace
 from tests.store.conftest import sh, snapshot
 from tests.store.test_tree import scramble

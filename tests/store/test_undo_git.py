@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from harness.dirs import state_dir
-from harness.store import baseline, history
+from harness.store.undo import baseline, history
 from tests.store.conftest import sh, snapshot
 
 STATE = "git fsck --no-dangling; git show-ref; git stash list; git status -sb; git diff --cached; git log --oneline"

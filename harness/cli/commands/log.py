@@ -67,7 +67,7 @@ def _find(sessions: "Sessions", id: str, workspace: Path | None) -> "Journal":
 
 
 def _list(summaries: "list[Summary]", count: int, as_json: bool, everywhere: bool) -> None:
-    from harness.store.report import one_line
+    from harness.store.undo.report import one_line
 
     for each in summaries[: count or None]:
         if as_json:

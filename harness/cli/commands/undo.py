@@ -12,7 +12,7 @@ from harness.text import printable
 from harness.workspace import find_workspace
 
 if TYPE_CHECKING:
-    from harness.store.report import Report
+    from harness.store.undo.report import Report
 
 app = typer.Typer()
 
@@ -24,7 +24,7 @@ def undo(
     workspace: WorkspaceFlag = None,
 ) -> None:
     """Take back the last task's changes, and keep your own. Exits 1 if something could not be taken back."""
-    from harness.store.checkpoints import Checkpoints
+    from harness.store.undo.checkpoints import Checkpoints
     from harness.tree import Tree
 
     found = find_workspace(workspace)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from harness.effects import Edit, Effect, Read, Run
 from harness.store.ignored import ancestors
-from harness.store.limits import TOTAL_BYTES
+from harness.store.undo.limits import TOTAL_BYTES
 
 
 def named_edits(effects: Sequence[Effect]) -> list[str] | None:

@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 from harness.git import git, git_directories
 from harness.policy.decide import Policy
 from harness.store.ignored import CACHES, holds_dependencies, ignored_paths, is_virtualenv, own_directories
-from harness.store.limits import MIB
+from harness.store.undo.limits import MIB
 
 BORROW_FILES = 2000
 BORROW_BYTES = 50 * MIB

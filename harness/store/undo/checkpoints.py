@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING
 
 from harness.dirs import private
 from harness.effects import Effect
-from harness.store import limits
-from harness.store.baseline import Stopped
-from harness.store.history import Changes, History, State, Task, history_directory
 from harness.store.ignored import ancestors, holds_dependencies, in_cache, is_gits
-from harness.store.recorder import Recorder
-from harness.store.report import CHANGED_SINCE, Report, report_of
-from harness.store.scope import files_at_risk, named_edits
-from harness.store.spelling import listed_spelling
+from harness.store.undo import limits
+from harness.store.undo.baseline import Stopped
+from harness.store.undo.history import Changes, History, State, Task, history_directory
+from harness.store.undo.recorder import Recorder
+from harness.store.undo.report import CHANGED_SINCE, Report, report_of
+from harness.store.undo.scope import files_at_risk, named_edits
+from harness.store.undo.spelling import listed_spelling
 from harness.tree import Tree
 from harness.workspace import Workspace
 
 if TYPE_CHECKING:
     from harness.store.patch import Version
-    from harness.store.plan import Plan
+    from harness.store.undo.plan import Plan
 
 
 class Checkpoints:
@@ -144,8 +144,8 @@ class Checkpoints:
         return self._carry_out(verb, task, plan)
 
     def _plan(self, changes: Changes, redo: bool) -> "Plan":
-        from harness.store.git_plan import plan_git
-        from harness.store.plan import Plan
+        from harness.store.undo.git_plan import plan_git
+        from harness.store.undo.plan import Plan
 
         plan = Plan(self._baseline, self._history)
         changes = _without_uncovered(changes)
@@ -157,7 +157,7 @@ class Checkpoints:
         return plan
 
     def _carry_out(self, verb: str, task: Task, plan: "Plan") -> Report:
-        from harness.store.restore import Restorer
+        from harness.store.undo.restore import Restorer
 
         self._baseline.keep(plan.large_files_replaced())
         with self._recorder.recording(self._history.add_task(task.session, verb, reverses=task.id)):

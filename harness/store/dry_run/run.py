@@ -14,10 +14,10 @@ from harness.errors import UsageError
 from harness.git import git_directories
 from harness.policy.decide import Policy
 from harness.programs import program_environment, require_program
+from harness.store.dry_run.view import View, mark_of
 from harness.store.ignored import ignored_among, is_virtualenv
 from harness.store.locks import locked
 from harness.store.patch import Version, as_git_reads, make_patch
-from harness.store.view import View, mark_of
 from harness.workspace import Workspace
 
 

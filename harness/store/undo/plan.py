@@ -5,11 +5,11 @@ import stat
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.store.baseline import Baseline
-from harness.store.history import History, State, Step
 from harness.store.ignored import in_cache
-from harness.store.limits import TOTAL_BYTES
-from harness.store.merge import merge
+from harness.store.undo.baseline import Baseline
+from harness.store.undo.history import History, State, Step
+from harness.store.undo.limits import TOTAL_BYTES
+from harness.store.undo.merge import merge
 
 
 @dataclass

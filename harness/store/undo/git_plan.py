@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 
 from harness.git import git
-from harness.store.history import ABSENT, Changes, State, Step
 from harness.store.ignored import ancestors, scratch_repository
-from harness.store.plan import Plan
+from harness.store.undo.history import ABSENT, Changes, State, Step
+from harness.store.undo.plan import Plan
 
 _STASH, _STASH_LOG = "refs/stash", "logs/refs/stash"
 _IN_PROGRESS = r"[A-Z_]+$|rebase-|sequencer"  # the state of a merge or rebase, which belongs with the index

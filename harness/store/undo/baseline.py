@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.git import fields, git, git_directories
-from harness.store import limits
-from harness.store.contents import MIRRORED, NOT_KEPT, object_name
-from harness.store.history import History, State, Step
 from harness.store.ignored import is_gits
 from harness.store.locks import locked
-from harness.store.spelling import ignores_case
+from harness.store.undo import limits
+from harness.store.undo.contents import MIRRORED, NOT_KEPT, object_name
+from harness.store.undo.history import History, State, Step
+from harness.store.undo.spelling import ignores_case
 from harness.tree import UNSETTLED, stamp
 from harness.workspace import Workspace
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from harness.store.ignored import ancestors, in_cache, is_gits
-from harness.store.limits import summarize
+from harness.store.undo.limits import summarize
 
 if TYPE_CHECKING:
-    from harness.store.plan import Plan
+    from harness.store.undo.plan import Plan
 
 CHANGED_SINCE = "it has changed since, so it is left as it is"
 _LISTED = 30

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from harness.errors import HarnessError
 from harness.git import git_directories
-from harness.store.baseline import Baseline, Owner
-from harness.store.history import History, Step
 from harness.store.ignored import ancestors, own_directories
+from harness.store.undo.baseline import Baseline, Owner
+from harness.store.undo.history import History, Step
 from harness.tree import Cursor, Tree
 from harness.workspace import Workspace
 
