@@ -1,13 +1,12 @@
-"""The inputs that benchmarks share, small and large."""
+"""The inputs that benchmarks share. Importing this also makes `tests.scripted` importable."""
 
-import argparse
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import tomli_w
 
@@ -15,51 +14,35 @@ from harness.events import End, Start
 from harness.store.sessions import Sessions
 from harness.workspace import Workspace
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
-class Size(NamedTuple):
-    files: int
-    megabytes: float
-    steps: int
-    rules: int
-    sessions: int
-
-
-SMALL = Size(files=100, megabytes=0.01, steps=10, rules=10, sessions=10)
-LARGE = Size(files=100_000, megabytes=50, steps=1000, rules=1000, sessions=10_000)
-
-
-def large_size(description, *names):
-    """The large size as the command line asks for it, with a flag for each of `names`."""
-    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--scale", type=float, default=1, help="multiplies each large size that has no flag given")
-    for name in names:
-        parser.add_argument(f"--{name}", type=int, help=f"default: {getattr(LARGE, name):,}")
-    given = vars(parser.parse_args())
-    return SMALL._replace(**{name: given[name] or round(getattr(LARGE, name) * given["scale"]) for name in names})
+HARNESS = str(Path(sys.executable).with_name("harness"))
 
 
 @contextmanager
-def scratch_workspace():
-    """A path for a repository, with harness's own directories beside it."""
+def repository(files):
+    """Packed, as a clone is, and with XDG directories of its own. `git commit` would leave a `git gc` running."""
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update({f"XDG_{kind}_HOME": f"{scratch}/{kind}" for kind in ("CONFIG", "STATE", "CACHE")})
-        yield Path(scratch, "repo").resolve()
+        (root := Path(scratch, "repo").resolve()).mkdir()
+        stream = ["commit refs/heads/main\ncommitter a <> 0 +0000\ndata 0\n"]
+        for number in range(files):
+            text = f"VALUE = {number}\n"
+            stream.append(f"M 100644 inline src/{number // 100}/{number}.py\ndata {len(text)}\n{text}\n")
+        script = "git init -qb main && git fast-import --quiet && git reset -q --hard"
+        subprocess.run(script, shell=True, cwd=root, input="".join(stream), text=True, check=True)
+        time.sleep(1)  # git trusts its index only for files that are older than it
+        subprocess.run(["git", "update-index", "-q", "--refresh"], cwd=root, check=True)
+        yield root
 
 
-def make_repo(root, files, megabytes):
-    """Packed, as a clone is. `git commit` would leave loose objects, and a `git gc` that runs on beside the timing."""
-    root.mkdir(exist_ok=True)
-    contents = {f"src/{number // 100}/{number}.py": f"VALUE = {number}\n" for number in range(files)}
-    contents["data.txt"] = ("lorem ipsum " * 8 + "sit\n") * int(megabytes * 10_000) + "version = 0\n"
-    entries = "".join(f"M 100644 inline {path}\ndata {len(text)}\n{text}\n" for path, text in contents.items())
-    stream = f"commit refs/heads/main\ncommitter a <> 0 +0000\ndata 0\n{entries}"
-    script = "git init -qb main && git fast-import --quiet && git reset -q --hard"
-    subprocess.run(script, shell=True, cwd=root, input=stream, text=True, check=True)
-    time.sleep(1)  # git trusts its index only for files that are older than it
-    subprocess.run(["git", "update-index", "-q", "--refresh"], cwd=root, check=True)
+def write_data(path, megabytes):
+    with path.open("w") as file:
+        file.writelines(f"{number:09} {'lorem ipsum ' * 7}dolor\n" for number in range(int(megabytes * 10_000)))
+        file.write("version = 0\n")
 
 
-def write_policy(root, numbers):
+def write_rules(root, numbers):
     forms = [
         ("allow", "Bash(npm run task{}:*)"),
         ("allow", "Edit(src/part{}/**)"),

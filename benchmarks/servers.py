@@ -1,28 +1,25 @@
-"""Times `harness mcp` and `harness serve` through their usual clients, with a scripted model.
+"""Times each kind of request to `harness mcp` and `harness serve`, through their usual clients, with a scripted model.
 
 Run from the checkout: python benchmarks/servers.py [--scale 10]
 """
 
+import argparse
 import asyncio
 import os
 import statistics
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, contextmanager
 from itertools import pairwise
-from pathlib import Path
 
 import mcp
 import openai
-from inputs import SMALL, large_size, make_repo, scratch_workspace, store_sessions, write_policy
+from inputs import HARNESS, repository, write_data
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.scripted import ScriptedModel, call
 
-HARNESS = str(Path(sys.executable).with_name("harness"))
-FLAGS = ["--mode", "auto", "--trust"]
+FLAGS = ["--mode", "auto"]
 REPEATS = 9
 
 
@@ -109,15 +106,15 @@ def time_http(root, steps, timings):
 
 
 def main():
-    columns = {}
-    for size in SMALL, large_size(__doc__, *SMALL._fields):
-        with scratch_workspace() as root:
-            make_repo(root, size.files, size.megabytes)
-            write_policy(root, range(size.rules))
-            store_sessions(root, size.sessions)
-            timings = columns[", ".join(f"{value:,} {name}" for name, value in size._asdict().items())] = Timings()
-            asyncio.run(time_mcp(root, size.steps, timings))
-            time_http(root, size.steps, timings)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1, help="Multiplies each large input.")
+    scale, columns = parser.parse_args().scale, {}
+    for files, megabytes, steps in (100, 0.01, 10), (round(scale * size) for size in (100_000, 50, 1000)):
+        with repository(files) as root:
+            write_data(root / "data.txt", megabytes)
+            timings = columns[f"{files:,} files, {megabytes} MB file, {steps:,} steps"] = Timings()
+            asyncio.run(time_mcp(root, steps, timings))
+            time_http(root, steps, timings)
     print(f"| Median, ms | {' | '.join(columns)} |\n|---|--:|--:|")
     for name in timings:
         print(f"| {name} | {' | '.join(f'{statistics.median(each[name]):,.0f}' for each in columns.values())} |")

@@ -1,8 +1,9 @@
 """Times the file tools through the gate, on small and large inputs. Prints a Markdown table.
 
-python benchmarks/tools.py [--scale 10]
+python benchmarks/tools.py [--scale 10] [--megabytes 50] [--files 100000]
 """
 
+import argparse
 import resource
 import statistics
 import time
@@ -11,7 +12,7 @@ from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
-from inputs import SMALL, Size, large_size, make_repo, scratch_workspace
+from inputs import repository, write_data
 
 from harness.config.schema import AgentSettings, Config
 from harness.effects import Mode
@@ -38,9 +39,7 @@ def row(label: str, call: Callable[[], object], runs: int = 5) -> None:
     print(f"| {label} | {statistics.median(walls) * 1000:.1f} | {statistics.median(cpus) * 1000:.1f} | {peak:.1f} |")
 
 
-def measure(root: Path, size: Size) -> None:
-    make_repo(root, size.files, size.megabytes)
-    data, files = f"a {size.megabytes} MB file", f"{size.files:,} files"
+def measure(root: Path, data: str, files: str) -> None:
     config = Config(agent=AgentSettings(mode=Mode.ACCEPT_EDITS))
     with open_tools(Workspace(root, root), config, emit=lambda event: None, approver=None) as gate:
 
@@ -66,11 +65,16 @@ def measure(root: Path, size: Size) -> None:
 
 
 def main() -> None:
-    sizes = SMALL, large_size(__doc__, "megabytes", "files")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--megabytes", type=int, default=50)
+    parser.add_argument("--files", type=int, default=100_000)
+    parser.add_argument("--scale", type=int, default=1, help="Multiplies both.")
+    args = parser.parse_args()
     print("| Call, through the gate | Wall ms | CPU ms | Peak allocation MiB |\n|---|--:|--:|--:|")
-    for size in sizes:
-        with scratch_workspace() as root:
-            measure(root, size)
+    for megabytes, files in (0.01, 100), (args.megabytes * args.scale, args.files * args.scale):
+        with repository(files) as root:
+            write_data(root / "data.txt", megabytes)
+            measure(root, f"a {megabytes} MB file", f"{files:,} files")
 
 
 if __name__ == "__main__":
