@@ -4,7 +4,7 @@ import glob
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -17,7 +17,8 @@ from harness.effects import Access, Decision, Effect, Mode
 from harness.errors import HarnessError
 from harness.policy.decide import Policy
 from harness.redact import Redactor
-from harness.redact.sources import SecretSources, unlisted_files
+from harness.redact.project import words_in_use
+from harness.redact.sources import SecretSources, Unlisted
 from harness.sandbox.approved import for_dry_run
 from harness.sandbox.runner import Completed, Sandbox
 from harness.tree import Tree
@@ -35,16 +36,14 @@ class Enclosure:
         self.workspace = workspace
         self.config = config
         self.policy = Policy(workspace, config)
-        self.redactor = Redactor()
+        self.redactor = Redactor(lambda words: words_in_use(workspace.real_root, self.policy, words))
         self._tree = Tree(workspace.root)
         self.sandbox = Sandbox(workspace, self.policy, self._tree, enabled=config.sandbox.enabled)
         self._secrets = SecretSources(self.redactor)
         self._conversation_rules: tuple[Rule, ...] = ()
         self._next_task: tuple[str, str] | None = None
         self._warm_up: threading.Timer | None = None
-        self._history: list[tuple[str, bytes]] | None = None  # versions still to learn; None until they are found
-        self._history_search = threading.Thread(target=self._search_history, daemon=True)
-        self._history_search.start()
+        self._unlisted = Unlisted(workspace, self.policy)
 
     @cached_property
     def checkpoints(self) -> "Checkpoints":
@@ -78,13 +77,10 @@ class Enclosure:
             self._warm_up.join()
             self._warm_up = None
 
-    def learn_secrets(self) -> None:
+    def learn_secrets(self, on_long_wait: Callable[[], None] = lambda: None) -> None:
         self.settle()
         self._secrets.learn_files(self.sandbox.denied_files())
-        self._history_search.join()
-        found = unlisted_files(self.workspace, self.policy) if self._history is None else self._history
-        self._secrets.learn_versions(found)
-        self._history = []
+        self._secrets.learn_versions(self._unlisted.take(on_long_wait))
 
     def learn_granted(self, access: Access) -> None:
         """Learn the secrets that a program with `access` can get at."""
@@ -94,16 +90,11 @@ class Enclosure:
         granted = [path for pattern in patterns for path in {pattern, *glob.glob(pattern, include_hidden=True)}]
         self._secrets.learn_files(path for path in granted if self.policy.read_denied(path, os.path.isdir(path)))
 
-    def _search_history(self) -> None:
-        """Mostly waits for git, so it runs beside the rest of start-up. `learn_secrets` repeats it after a fault."""
-        with suppress(HarnessError, OSError):
-            self._history = unlisted_files(self.workspace, self.policy)
-
     def reload(self, config: Config) -> None:
         self.settle()
         self.config = config
-        self._history = None
         self.allow(())
+        self._unlisted = Unlisted(self.workspace, self.policy)
 
     def allow(self, patterns: Sequence[str]) -> None:
         """Add allow rules for the rest of this conversation."""

@@ -47,7 +47,7 @@ def _open_gate(
     try:
         grants = (enclosure.policy.grant_for([Use(f"mcp__{server}")]) for server in config.mcp)
         enclosure.learn_granted(reduce(or_, grants, Access()))
-        enclosure.learn_secrets()
+        enclosure.learn_secrets(lambda: audit.emit(Notice("Searching git's history for committed secrets, once.")))
         with build_tools(workspace, config, enclosure.sandbox, lambda text: audit.emit(Notice(text))) as tools:
             if taken := [tool.name for tool in extra if tool.name in tools]:
                 raise UsageError(f"There is already a tool named {taken[0]}. Give yours another name.")

@@ -7,9 +7,17 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
-from harness.redact.values import Hint, hint_of, is_base64, looks_like_password, random_tokens, secrets_in_value
+from harness.redact.values import (
+    Hint,
+    hint_of,
+    is_base64,
+    is_doubtful_word,
+    looks_like_password,
+    random_tokens,
+    secrets_in_value,
+)
 
 Setting = tuple[str, str, Hint]  # name, value, and how to take the value
 
@@ -29,16 +37,25 @@ _CODE = re.compile(
     r"\.(?:py|[cm]?[jt]sx?|rb|go|rs|java|kt|scala|swift|dart|php|[ch]|cc|[ch]pp|cs|lua|pl|exs?|sql|vue|html?|s?css|svg"
     r"|md|rst|log|gitignore)$|^README"
 )
+_MOST_SETTINGS = 300  # a file with more is data, whose words are names of people and places
 
 
-def secrets_in_file(path: str, text: str) -> Iterator[tuple[str, str]]:
+class Found(NamedTuple):
+    """Pairs of a name and a value."""
+
+    secrets: list[tuple[str, str]]
+    doubtful_words: list[tuple[str, str]]
+
+
+def secrets_in_file(path: str, text: str) -> Found:
     file = PurePath(path).name
     settings = list(_settings(file, _PUBLIC_BLOCK.sub("", re.sub(r"\r\n?", "\n", text))))
     # A password that is just the user's or the database's name stands all over the project.
     public = {value for name, value, _ in settings if value.isalpha() and hint_of(name) == Hint.SETTING}
-    for name, value, hint in dict.fromkeys(settings):
-        if value not in public:
-            yield from ((name, secret) for secret in secrets_in_value(value, hint))
+    settings = [(name, value, hint) for name, value, hint in dict.fromkeys(settings) if value not in public]
+    secrets = [(name, secret) for name, value, hint in settings for secret in secrets_in_value(value, hint)]
+    words = [(name, value) for name, value, hint in settings if is_doubtful_word(value, hint)]
+    return Found(secrets, words if len(settings) <= _MOST_SETTINGS else [])
 
 
 def _settings(file: str, text: str) -> Iterator[Setting]:

@@ -5,16 +5,27 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from subprocess import CompletedProcess
 
 from harness.dirs import cache_dir, private
-from harness.git import git
+from harness.errors import HarnessError
+from harness.git import git, git_directories
 from harness.policy.decide import Policy
+from harness.redact.reading import reading_order
+
+Blobs = dict[str, str]  # id -> path from the workspace's root
 
 _RAW = ("--raw", "-z", "--no-abbrev", "--no-renames", "--diff-filter=d")
-_MOST_BYTES = 2**25  # from one repository, smallest versions first
+_TIPS = ("rev-list", "--no-walk", "--ignore-missing", "--all", "--reflog", "FETCH_HEAD", "--")
+_CHANGES = ("diff-tree", "--stdin", "--no-commit-id", "--root", "-r", "-c", *_RAW)
+_MOST_BYTES = 2**25  # from one repository
+_STRETCH = 2500  # commits for one git process
+_MOST_WALKERS = 8
 
 
 def committed_versions(root: Path, policy: Policy) -> Iterator[tuple[str, bytes]]:
@@ -23,56 +34,94 @@ def committed_versions(root: Path, policy: Policy) -> Iterator[tuple[str, bytes]
     if (listing := root / ".gitmodules").is_file():
         folders.update(root / path for path in re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", listing.read_text("latin-1")))
     for folder in {Path(os.path.realpath(folder)) for folder in folders}:
-        if folder.is_relative_to(root) and os.path.exists(folder / ".git"):
-            yield from _Repository(root, folder, policy).versions()
+        if folder.is_relative_to(root) and (directories := git_directories(folder)):
+            yield from _Repository(root, folder, directories[1], policy).versions()
 
 
 class _Repository:
-    def __init__(self, root: Path, folder: Path, policy: Policy) -> None:
-        self._root, self._folder, self._policy = root, folder, policy
+    def __init__(self, root: Path, folder: Path, git_directory: Path, policy: Policy) -> None:
+        self._root, self._folder, self._git_directory, self._policy = root, folder, git_directory, policy
+        self._prefix = "" if folder == root else f"{folder.relative_to(root)}/"
+        self._judged: set[str] = set()
+        self._denied: set[str] = set()
 
     def versions(self) -> list[tuple[str, bytes]]:
-        paths = self._in_history() | self._denied_blobs(self._git("diff", "--cached", *_RAW))
+        paths = self._in_history() | self._denied_blobs(self._git("diff", "--cached", *_RAW).stdout)
         if not paths:
             return []
-        listed = map(str.split, self._git("cat-file", "--batch-check", lines=[*paths]).decode().splitlines())
+        listed = map(str.split, self._git("cat-file", "--batch-check", lines=paths).stdout.decode().splitlines())
         # Others are missing: a submodule's commit, or pruned since.
         sizes = {words[0]: int(words[2]) for words in listed if words[1] == "blob"}
-        room = _MOST_BYTES
-        wanted = [blob for blob in sorted(sizes, key=sizes.__getitem__) if (room := room - sizes[blob]) >= 0]
-        batch = io.BytesIO(self._git("cat-file", "--batch=", lines=wanted))
+        wanted, room = [], _MOST_BYTES
+        for blob in reading_order({blob: (paths[blob], size) for blob, size in sizes.items()}):
+            if sizes[blob] <= room:
+                wanted.append(blob)
+                room -= sizes[blob]
+        batch = io.BytesIO(self._git("cat-file", "--batch=", lines=wanted).stdout)
         return [(paths[blob], batch.read(sizes[blob] + 2)[1:-1]) for blob in wanted]  # each between two line ends
 
-    def _in_history(self) -> dict[str, str]:
-        """Blob -> path. A long history takes seconds to walk, so each commit is walked once for one set of rules."""
-        rules = _digest([rule for rule in self._policy.rules if rule.tool == "Read"])
-        cache = cache_dir() / "history" / f"{_digest((self._root, self._folder))}.json"
+    def _in_history(self) -> Blobs:
+        """A long history takes seconds to walk, so each commit is walked once for one set of rules."""
+        cache, key = cache_dir() / "history" / f"{_digest((self._root, self._folder))}.json", self._cache_key()
         walked: list[str] = []
-        blobs: dict[str, str] = {}
+        blobs: Blobs = {}
         with suppress(OSError, ValueError, KeyError):
-            walked, blobs = json.loads(cache.read_text())[rules]
-        tips = sorted(set(self._git("rev-list", "--no-walk", "--all", "--reflog").decode().split()))
+            walked, blobs = json.loads(cache.read_text())[key]
+        tips = sorted(set(self._git(*_TIPS).stdout.decode().split()))
         if set(tips) <= set(walked):
             return blobs
-        span = "".join([f"{tip}\n" for tip in tips] + [f"^{tip}\n" for tip in walked]).encode()
-        arguments = ("log", "--ignore-missing", "--stdin", "--root", "-c", "--format=", *_RAW)
-        log = git(self._root, "-C", str(self._folder), *arguments, input=span)
-        blobs |= self._denied_blobs(log.stdout)
-        if log.returncode == 0:
+        listed = self._git("rev-list", "--ignore-missing", "--stdin", lines=tips + [f"^{tip}" for tip in walked])
+        commits = listed.stdout.decode().split()
+        walks = _side_by_side(self._walk, [commits[at : at + _STRETCH] for at in range(0, len(commits), _STRETCH)])
+        for found, _ in walks:
+            blobs |= found
+        if listed.returncode == 0 and all(is_whole for _, is_whole in walks):
             with suppress(OSError):
                 private(cache.parent)
-                cache.write_text(json.dumps({rules: [tips, blobs]}))
+                cache.write_text(json.dumps({key: [tips, blobs]}))
         return blobs
 
-    def _denied_blobs(self, raw: bytes) -> dict[str, str]:
-        fields = [field for field in os.fsdecode(raw).split("\0") if field.strip("\n")]
-        prefix = "" if self._folder == self._root else f"{self._folder.relative_to(self._root)}/"
-        headers, paths = fields[::2], [prefix + path for path in fields[1::2]]
-        denied = set(self._policy.read_denied_among(list(set(paths))))
-        return {header.split()[-2]: path for header, path in zip(headers, paths, strict=True) if path in denied}
+    def _cache_key(self) -> str:
+        """A shallow clone that is deepened has more history under the same tips."""
+        rules = [replace(rule, line=0) for rule in self._policy.rules if rule.tool == "Read"]
+        shallow = self._git_directory / "shallow"
+        return _digest((rules, shallow.is_file() and shallow.read_bytes()))
 
-    def _git(self, *args: str, lines: Sequence[str] = ()) -> bytes:
-        return git(self._root, "-C", str(self._folder), *args, input="\n".join(lines).encode()).stdout
+    def _walk(self, commits: Sequence[str]) -> tuple[Blobs, bool]:
+        """What `commits` added, and whether git could read them all."""
+        changes = self._git(*_CHANGES, lines=commits)
+        return self._denied_blobs(changes.stdout), changes.returncode == 0
+
+    def _denied_blobs(self, raw: bytes) -> Blobs:
+        fields = os.fsdecode(raw).split("\0")
+        prefix, new = self._prefix, set(fields[1::2]) - self._judged
+        self._denied.update([path[len(prefix) :] for path in self._policy.read_denied_among(prefix + n for n in new)])
+        self._judged.update(new)  # last, since other walkers go by it
+        changes = zip(fields[::2], fields[1::2], strict=False)
+        return {header.split()[-2]: prefix + name for header, name in changes if name in self._denied}
+
+    def _git(self, *args: str, lines: Collection[str] = ()) -> "CompletedProcess[bytes]":
+        return git(self._root, "-C", str(self._folder), *args, input="\n".join([*lines, ""]).encode())
+
+
+def _side_by_side(
+    walk: Callable[[list[str]], tuple[Blobs, bool]], stretches: list[list[str]]
+) -> list[tuple[Blobs, bool]]:
+    """An executor's threads would finish the whole walk before they let Ctrl-C end the program."""
+    waiting, done = enumerate(stretches), {}
+
+    def work() -> None:
+        with suppress(HarnessError, OSError):  # met again below, where it is raised
+            for number, stretch in waiting:
+                done[number] = walk(stretch)
+
+    count = min(len(stretches), os.cpu_count() or 1, _MOST_WALKERS)
+    walkers = [threading.Thread(target=work, daemon=True) for _ in range(count)]
+    for walker in walkers:
+        walker.start()
+    for walker in walkers:
+        walker.join()
+    return [done.get(number) or walk(stretch) for number, stretch in enumerate(stretches)]
 
 
 def _digest(value: object) -> str:

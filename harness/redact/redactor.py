@@ -4,7 +4,7 @@ import html
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
 from harness.redact.values import SHORTEST, hint_of, secrets_in_value
@@ -17,7 +17,11 @@ _FEW = 300  # up to here, searching for each secret beats indexing the text
 
 
 class Redactor:
-    def __init__(self) -> None:
+    """`in_use` picks, from words that may be passwords, those that the project itself uses, which are left alone."""
+
+    def __init__(self, in_use: Callable[[Collection[str]], Collection[str]] = lambda words: ()) -> None:
+        self._in_use = in_use
+        self._doubtful: dict[str, str] = {}  # word -> name; judged only once one turns up, since that takes a search
         self._placeholders: dict[str, str] = {}
         self._sorted: list[str] = []
         self._lengths: dict[str, set[int]] = {}  # of the secrets that start with these SHORTEST characters
@@ -31,7 +35,9 @@ class Redactor:
 
         text = content.decode(json.detect_encoding(content), errors="replace")
         if "\0" not in text or ".env" in path.rpartition("/")[2]:
-            self._learn(secrets_in_file(path, text.replace("\0", "")))
+            found = secrets_in_file(path, text.replace("\0", ""))
+            self._learn(found.secrets)
+            self._doubtful = self._doubtful | {word: name for name, word in found.doubtful_words}
 
     def redact(self, text: str) -> str:
         spans = self._spans(text)
@@ -48,6 +54,7 @@ class Redactor:
 
     def settled(self, text: str) -> int:
         """How much of a stream's `text` can be redacted now, whatever comes next."""
+        self._judge_words_in(text)
         if len(self._sorted) != len(self._placeholders):
             self._sorted = sorted(self._placeholders)
         cut = len(text)
@@ -76,8 +83,16 @@ class Redactor:
                 self._lengths.setdefault(spelling[:SHORTEST], set()).add(len(spelling))
                 self._longest = max(self._longest, len(spelling))
 
+    def _judge_words_in(self, text: str) -> None:
+        words = self._doubtful
+        if len(words) > _FEW or any(word in text for word in words):
+            ordinary = self._in_use(words)
+            self._learn((name, word) for word, name in words.items() if word not in ordinary)
+            self._doubtful = {}
+
     def _spans(self, text: str) -> list[tuple[int, int, str]]:
         """Every occurrence, by position and then longest first."""
+        self._judge_words_in(text)
         spans = []
         for start, head in _occurrences(text, self._lengths):
             for length in self._lengths[head]:

@@ -1,38 +1,33 @@
-"""Where secrets are learned from: the environment, denied files, and their versions in git."""
+"""Where secrets are learned from: scrubbed variables, denied files, and their versions in git."""
 
 import glob
 import os
-import re
 import stat
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from harness.effects import Decision
+from harness.errors import HarnessError
+from harness.git import git_directories
 from harness.policy.decide import Policy
 from harness.policy.paths import outside_pattern
 from harness.redact.history import committed_versions
+from harness.redact.reading import CREDENTIAL_FILE, FILE_LIMIT, PARSED, Effort, reading_order
 from harness.redact.redactor import Redactor
 from harness.redact.values import is_secret_variable
 from harness.workspace import Workspace
 
-_FILE_LIMIT = 2**25  # of a larger denied file, only the start is learned
-# A denied folder may hold gigabytes of data, so small files come first, and effort (in bytes skimmed) is bounded.
-_EFFORT = 2**26
-_PARSE_COST, _OPEN_COST = 48, 2**11
-_PARSED = 2**18  # of one file; the rest is skimmed for lines that name a secret
 _FEW_FILES = 200
-_CLUES = (b"secret", b"token", b"passw", b"key", b"credential")
-_CREDENTIAL_FILE = re.compile(
-    r"(?:\.env[^/]*|\.(?:pem|key|ppk)|/id_\w+|/\.\w+rc|(?:pass|secret|token|credential)[^/]*)$", re.IGNORECASE
-)
+_LONG_WAIT = 2  # seconds
+Version = tuple[int, int]  # a file's time of change, and its size
 
 
 class SecretSources:
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
-        self._learned: dict[str, tuple[int, int]] = {}
+        self._learned: dict[str, Version] = {}
         self._many: Iterable[str] = ()
-        self._effort = 0
         for name, value in os.environ.items():
             if is_secret_variable(name, value):
                 redactor.learn_value(name, value)
@@ -41,33 +36,68 @@ class SecretSources:
         """Learn those that are new or changed. Old values stay secret."""
         if paths is self._many:  # The sandbox hands over the same tuple until one of its files changes.
             return
-        if isinstance(paths, tuple) and len(paths) > _FEW_FILES:
-            self._many = paths
         changed = {path: version for path, version in _versions(paths) if self._learned.get(path) != version}
-        self._effort = _EFFORT
-        for path in filter(self._is_worth_reading, sorted(changed, key=lambda path: changed[path][1])):
+        effort = Effort()
+        for path in filter(effort.allows, reading_order({path: (path, size) for path, (_, size) in changed.items()})):
             # What harness cannot read, the commands that it starts cannot either.
             with suppress(OSError), open(path, "rb") as file:
-                self._learn(path, file.read(min(changed[path][1], _FILE_LIMIT)))
+                content = file.read(min(changed[path][1], FILE_LIMIT))
+                self._redactor.learn_file(path, effort.part_to_parse(path, content))
         self._learned |= changed
+        if isinstance(paths, tuple) and len(paths) > _FEW_FILES:
+            self._many = paths
 
     def learn_versions(self, versions: Iterable[tuple[str, bytes]]) -> None:
-        self._effort = _EFFORT
-        for path, content in sorted(versions, key=lambda version: len(version[1])):
-            if self._is_worth_reading(path):
-                self._learn(path, content)
-
-    def _is_worth_reading(self, path: str) -> bool:
-        return self._effort > 0 or bool(_CREDENTIAL_FILE.search(f"/{path}"))
-
-    def _learn(self, path: str, content: bytes) -> None:
-        head = content if len(content) <= _PARSED else content[: content.rfind(b"\n", 0, _PARSED) + 1 or _PARSED]
-        telling = _lines_with_clues(content[len(head) :])
-        self._redactor.learn_file(path, head + telling)
-        self._effort -= _OPEN_COST + len(content) + _PARSE_COST * (len(head) + len(telling))
+        effort = Effort()
+        for path, content in versions:
+            if effort.allows(path):
+                self._redactor.learn_file(path, effort.part_to_parse(path, content))
 
 
-def _versions(paths: Iterable[str]) -> Iterator[tuple[str, tuple[int, int]]]:
+class Unlisted:
+    """Denied files that no walk of the tree finds: old versions in git, and credentials outside the workspace."""
+
+    def __init__(self, workspace: Workspace, policy: Policy) -> None:
+        self._root, self._policy = workspace.real_root, policy
+        directories = git_directories(self._root)
+        self._fetch_marks = [str(directory / "FETCH_HEAD") for directory in directories or ()]
+        self._taken_at: object = None
+        self._found: list[tuple[str, bytes]] | None = None
+        self._found_at = self._last_fetch()
+        # Mostly waits for git, so it runs beside the rest of start-up.
+        self._search = threading.Thread(target=self._search_ahead, daemon=True)
+        self._search.start()
+
+    def take(self, on_long_wait: Callable[[], None]) -> list[tuple[str, bytes]]:
+        """All of them at first, and again once a fetch may have brought more history."""
+        self._search.join(_LONG_WAIT)
+        if self._search.is_alive():
+            on_long_wait()
+            self._search.join()
+        if (fetch := self._last_fetch()) == self._taken_at:
+            return []
+        found = self._find() if self._found is None or fetch != self._found_at else self._found
+        self._found, self._taken_at = None, fetch
+        return found
+
+    def _last_fetch(self) -> list[tuple[str, Version]]:
+        return list(_versions(self._fetch_marks))
+
+    def _search_ahead(self) -> None:
+        with suppress(HarnessError, OSError):  # met again in `take`, where it is raised
+            self._found = self._find()
+
+    def _find(self) -> list[tuple[str, bytes]]:
+        found = []
+        for path in _outside_credentials(str(self._root), self._policy):
+            with suppress(OSError):
+                if os.path.isfile(path) and self._policy.read_denied(path):
+                    with open(path, "rb") as file:
+                        found.append((path, file.read(PARSED)))
+        return [*found, *committed_versions(self._root, self._policy)]
+
+
+def _versions(paths: Iterable[str]) -> Iterator[tuple[str, Version]]:
     for path in paths:
         with suppress(OSError):
             status = os.stat(path)
@@ -77,36 +107,12 @@ def _versions(paths: Iterable[str]) -> Iterator[tuple[str, tuple[int, int]]]:
                 yield path, (status.st_ctime_ns, status.st_size)
 
 
-def _lines_with_clues(content: bytes) -> bytes:
-    if b"\0" in content:
-        return b""
-    lowered, lines = content.lower(), []
-    for clue in _CLUES:
-        end, room = 0, _PARSED // len(_CLUES)
-        while room > 0 and (found := lowered.find(clue, end)) >= 0:
-            before, after = content[max(0, found - 200) : found], content[found : found + 2000].partition(b"\n")[0]
-            lines.append(before.rpartition(b"\n")[2] + after + b"\n")
-            end, room = found + len(after), room - len(lines[-1])
-    return b"".join(lines)
-
-
-def unlisted_files(workspace: Workspace, policy: Policy) -> list[tuple[str, bytes]]:
-    """Denied files that no walk of the tree finds: old versions in git, and credentials outside the workspace."""
-    found = list(committed_versions(workspace.real_root, policy))
-    for path in _outside_credentials(workspace, policy):
-        with suppress(OSError):
-            if os.path.isfile(path) and policy.read_denied(path):
-                with open(path, "rb") as file:
-                    found.append((path, file.read(_PARSED)))
-    return found
-
-
-def _outside_credentials(workspace: Workspace, policy: Policy) -> Iterator[str]:
+def _outside_credentials(root: str, policy: Policy) -> Iterator[str]:
     """Only what rules name outright, and the top of such a folder, since ~/.kube and its like hold large caches."""
     for rule in policy.rules:
         if (rule.tool, rule.decision, rule.negated) == ("Read", Decision.DENY, False):
-            path = (outside_pattern(rule.pattern or "", str(workspace.real_root)) or "").removesuffix("**")
+            path = (outside_pattern(rule.pattern or "", root) or "").removesuffix("**")
             if os.path.isdir(path):
-                yield from filter(_CREDENTIAL_FILE.search, glob.iglob(f"{glob.escape(path)}/*", include_hidden=True))
+                yield from filter(CREDENTIAL_FILE.search, glob.iglob(f"{glob.escape(path)}/*", include_hidden=True))
             elif path and path != "/etc/shadow":  # hashes, which no program prints
                 yield path

@@ -43,6 +43,16 @@ _NEVER_SECRET = re.compile(
     r"|your[\w -]*here|v?\d+(?:\.\d+)+|\$\{\w+\}|\$(?-i:[A-Z_]+)|\$\(.*\)|<[\w -]+>|(.)\1*",
     re.IGNORECASE,
 )
+# Switches, states and stock parts, which a setting of any name may hold, and which programs print.
+_USUAL_WORDS = """
+    active inactive always normal simple strict silent verbose warning critical notice manual automatic standard minimal
+    medium public private internal external remote global shared static dynamic primary secondary master replica latest
+    stable nightly preview release sandbox legacy optional required success failed failure passed skipped pending
+    running stopped closed unknown ignore console stdout stderr syslog stream memory database sqlite sqlite3 memcached
+    filesystem session cookie bearer client server worker backend frontend system service python python3 chrome
+    chromium firefox headless ubuntu debian alpine windows darwin github gitlab google openai sendmail base64 sha256
+    sha512 bcrypt argon2 oauth2 utf8mb4 hourly weekly monthly yearly english require prefer disable enable
+"""
 _EVERYDAY = re.compile(
     r"""[A-Za-z][a-z]{,12} | [A-Z]{1,12} | \W+                              # a word
     | \d{1,9}(?:\ ?[a-z]{1,7}|/[a-z]+)?                                     # 15min, 100/hour
@@ -105,6 +115,12 @@ def secrets_in_value(value: str, hint: Hint) -> Iterator[str]:
             if hint >= Hint.VAGUE:  # `Bearer x`, `user:x`, a list, or the default in `${X:-x}`
                 parts = re.split(r":-?|[\s,;}`]", line)
                 yield from (part for part in parts if _may_be_secret(part) and _is_secret(part, Hint.NONE))
+
+
+def is_doubtful_word(value: str, hint: Hint) -> bool:
+    """`WIFI=swordfish` or `MAILER=postmark`: neither the name nor the shape says whether it is a password."""
+    is_word = hint in (Hint.NONE, Hint.VAGUE) and re.fullmatch(r"(?=.{6,13}$)[A-Za-z]+\d*", value)
+    return bool(is_word and _may_be_secret(value) and value.lower() not in _USUAL_WORDS.split())
 
 
 def random_tokens(text: str) -> list[str]:

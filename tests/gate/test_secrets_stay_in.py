@@ -44,6 +44,40 @@ def test_versions_in_git_are_blanked(run, model, env_file, hide, reveal):
     assert SECRET not in ran.everything
 
 
+def test_a_plain_word_is_blanked_unless_the_project_itself_uses_it(run, repo, model):
+    (repo / ".env").write_text("WIFI=swordfish\nMAILER=postmark\nSENDER=postmarks\n")
+    (repo / "mail.py").write_text("import postmarks_client\n")
+    (repo / "server.log").write_text("postmark refused swordfish\n")
+    sh("git add -f . && git commit -qm all")
+    ran = run(call("read", path="server.log"))
+    assert "postmark refused [redacted:WIFI]" in model.tool_results[0]
+    assert "swordfish" not in ran.everything
+
+
+def test_every_stretch_of_a_long_history_is_walked(run, repo, model, monkeypatch):
+    monkeypatch.setattr("harness.redact.history._STRETCH", 2)
+    sh(f"for n in 1 2 3 4 5 6 7; do echo API_KEY={SECRET}$n > .env; git add -f .env; git commit -qm $n; done")
+    ran = run(call("bash", command="git log -p"), flags=AUTO)
+    assert model.tool_results[0].count("+API_KEY=[redacted:API_KEY]\n") == 7
+    assert SECRET not in ran.everything
+
+
+def test_a_shallow_clone_is_walked_again_once_it_is_deepened(run, repo, model, env_file):
+    sh("git add -f .env && git commit -qm oops && git rm -q .env && git commit -qm undo")
+    sh("git rev-parse HEAD > .git/shallow && git reflog expire --expire=all --all")
+    run()
+    (repo / ".git/shallow").unlink()
+    assert SECRET not in run(call("bash", command="git log -p"), flags=AUTO).everything
+    assert "API_KEY=[redacted:API_KEY]" in model.tool_results[0]
+
+
+def test_history_that_a_fetch_brings_is_blanked(run, repo, model):
+    sh(f"git clone -q . a/b && cd a/b && echo API_KEY={SECRET} > .env && git add .env && git commit -qm x && rm .env")
+    ran = run(call("bash", command="git fetch -q a/b"), call("bash", command="git show FETCH_HEAD"), flags=AUTO)
+    assert "API_KEY=[redacted:API_KEY]" in model.tool_results[1]
+    assert SECRET not in ran.everything
+
+
 @pytest.mark.parametrize("folder", ["clone", "libs/module"])
 def test_versions_in_an_inner_repository_are_blanked(run, repo, model, folder):
     (repo / ".gitmodules").write_text('[submodule "m"]\n\tpath = libs/module\n')

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from harness.audit import Audit
 from harness.events import Notice, Text
-from harness.redact import Redactor, is_secret_variable, sources
+from harness.redact import Redactor, is_secret_variable, reading, sources
 
 KEY_BODY = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"
 
@@ -45,6 +45,10 @@ def learned(path, text, encoding="utf-8"):
         ("secrets/settings.xml", "<server><password>m4ven-pw</password></server>", "m4ven-pw"),
         (".env", "MAIL=smtp://me@example.com:wombat77@smtp.example.com\n", "wombat77"),
         (".env", "PIN=4821\n", "4821"),
+        (".env", "WIFI=swordfish\n", "swordfish"),
+        (".env", "ADMIN=hunter2\n", "hunter2"),
+        (".env", "KEY=wombat\n", "wombat"),
+        ("secrets/a.yml", "logins:\n  alice: Marmalade\n", "Marmalade"),
         (".env", "DBPASS=hunter2\rOTHER=1\r", "hunter2"),
         (".env", "PASSWORD_DB=wombat-77\n", "wombat-77"),
         (".env", "PASSWORD=/hunter2!x\n", "/hunter2!x"),
@@ -98,6 +102,10 @@ def test_a_file_saved_on_windows_is_learned(encoding):
         "KEY_PATH=/etc/shop/key",
         "BIND=127.0.0.1:8000",
         "TZ=Europe/Berlin",
+        "TARGET=production",
+        "SESSION=database",
+        "TLS=require",
+        "COLOR=blue",
         "QUEUE=notifications",
         "FLASK_APP=manage.py",
         "SERVER=localhost:8080",
@@ -146,14 +154,51 @@ def test_spellings_in_forms_pages_and_shells_are_blanked(shown):
     assert learned(".env", "PASSWORD='p@ss w<rd/1'\n").redact(shown) == "[redacted:PASSWORD]"
 
 
-def test_bulk_data_does_not_crowd_out_credentials(tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "_EFFORT", 1)
-    (folder := tmp_path / "data").mkdir()
-    (folder / "a.txt").write_text("TOKEN=first-111")
-    (folder / "b.txt").write_text("TOKEN=second-222")
-    (folder / "credentials.log").write_text("all is well\n" * 30_000 + 'PASSWORD="wombat-77"\n')
-    sources.SecretSources(redactor := Redactor()).learn_files([str(folder)])
+@pytest.fixture
+def learn_folder(tmp_path, monkeypatch):
+    """Learns `files` with the effort that a few small ones use up."""
+
+    def learn(files, parse_until, skim_until):
+        monkeypatch.setattr(reading, "_PARSE_UNTIL", parse_until)
+        monkeypatch.setattr(reading, "_SKIM_UNTIL", skim_until)
+        for name, text in files.items():
+            (path := tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+        sources.SecretSources(redactor := Redactor()).learn_files([str(tmp_path / "data")])
+        return redactor
+
+    return learn
+
+
+def test_a_file_named_like_credentials_is_always_read(learn_folder):
+    log = "all is well\n" * 30_000 + 'PASSWORD="wombat-77"\n'
+    redactor = learn_folder({"a.txt": "TOKEN=first-111", "b.txt": "TOKEN=second-222", "credentials.log": log}, 1, 1)
     assert redactor.redact("first-111 second-222 wombat-77") == "[redacted:TOKEN] second-222 [redacted:PASSWORD]"
+
+
+@pytest.mark.parametrize("name", ["{}.json", "{}/record.json"])
+def test_many_small_records_do_not_crowd_out_settings(learn_folder, name):
+    files = {name.format(number): f'{{"number": {number}}}' for number in range(100)}
+    redactor = learn_folder(files | {"prod.yml": "host: db.example.com\nlogin: wombat-77\n"}, 20_000, 20_000)
+    assert redactor.redact("wombat-77") == "[redacted:login]"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("prod.yml", "db:\n  host: db\n  password: wombat-77\n"),
+        ("prod.json", '{\n "keywords": [],\n "url": "postgres://app:wombat-77@db/shop"\n}'),
+        ("prod.ini", "[db]\nkeywords:\npass = wombat-77"),
+    ],
+)
+def test_past_the_effort_for_parsing_lines_that_name_a_secret_still_count(learn_folder, name, text):
+    redacted = learn_folder({"a.txt": "1", name: text}, 1, 1 << 20).redact("wombat-77 keywords:")
+    assert redacted.startswith("[redacted:") and redacted.endswith("] keywords:")
+
+
+def test_the_words_of_bulk_data_are_left_alone():
+    people = json.dumps([{"id": f"p{number}", "city": "London"} for number in range(400)])
+    assert learned("people.json", people).redact("London") == "London"
 
 
 def test_highlighting_does_not_hide_a_secret():
