@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from harness.config.schema import Config, Rule
 from harness.effects import Access, Decision, Edit, Effect, Mode, Reach, Read, Run, Unknown, Use, Verdict
+from harness.errors import NO_OTHER_ROUTE
 from harness.policy import hosts
 from harness.policy.built_in import built_in_rules
 from harness.policy.files import FileRules
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 
 ALLOW, ASK, DENY = Decision
 
-_NO_OTHER_ROUTE = "Do not try another route."
 _PLAN = "is not allowed in plan mode, which only reads"
 _SYSTEM = ("/usr/", "/bin/", "/sbin/", "/lib", "/opt/", "/dev/", "/nix/store/")
 
@@ -46,7 +46,7 @@ class Policy(FileRules):
         parsed = not any(isinstance(effect, Unknown) and effect.kind in ("syntax", "limit") for effect in effects)
         reason = worst.reason
         if worst.decision is DENY and not isinstance(worst.effect, Unknown):
-            reason += f". {_NO_OTHER_ROUTE}"
+            reason += f". {NO_OTHER_ROUTE}"
         return Verdict(worst.decision, reason, worst.rule, worst.source, parts, parsed)
 
     def net(self, host: str, port: int | None) -> Decision:
@@ -127,10 +127,10 @@ class Policy(FileRules):
         if run.carried:
             return None
         unconfined = not sandboxed and self._config.sandbox.enabled
-        if harmless and not sandboxed and run.argv[0].endswith("git"):
-            from harness.policy.unconfined import git_may_run_programs
+        if harmless and not sandboxed:
+            from harness.policy.unconfined import needs_a_sandbox
 
-            harmless = not git_may_run_programs(run.cwd)
+            harmless = not needs_a_sandbox(run)
         if harmless:
             return ALLOW, "needs no rule", None
         if mode is Mode.PLAN:

@@ -24,7 +24,7 @@ class RunRules:
         if not near:
             return None, False
         command = spelling_of(run.argv)
-        near = [(rule, pattern) for rule, pattern in near if rule.file != SOURCE or not self._is_named(run, pattern)]
+        near = [(rule, pattern) for rule, pattern in near if rule.file != SOURCE or self._still_asks(run, pattern)]
         caught = [
             rule
             for rule, pattern in near
@@ -49,16 +49,18 @@ class RunRules:
     def allowing(self, run: Run) -> Rule | None:
         return next((rule for rule, pattern in self._allow.near(run) if pattern.allows(run)), None)
 
-    def _is_named(self, run: Run, built_in: CommandPattern) -> bool:
-        """Whether an allow rule names the very command that `built_in` asks about."""
+    def _still_asks(self, run: Run, built_in: CommandPattern) -> bool:
+        """Not if `run` is harmless, as with --help, or if an allow rule names the very command of `built_in`."""
+        if run.harmless and not run.taint:
+            return False
         # In `CI=1 python manage.py migrate`, the rule may start at any word before the command's own.
         for start in range(len(run.prefix) + 1):
             outer = replace(run, argv=run.prefix[start:] + run.argv, prefix=run.prefix[:start])
             for _, pattern in self._allow.near(outer):
                 own = pattern.words[len(run.prefix) - start :]
                 if own and pattern.allows(outer) and built_in.resembles(spelling_of(own)):
-                    return True
-        return False
+                    return False
+        return True
 
 
 def access_of(grants: Sequence[Grant], effects: Sequence[Effect]) -> Access:

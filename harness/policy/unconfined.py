@@ -4,13 +4,24 @@ import os
 import re
 from pathlib import Path
 
+from harness.effects import Run
+from harness.shell.spelling import program_name
+
 _RUNS_A_PROGRAM = re.compile(
     rb"^\s*(\[(filter|include|gpg)|(\[.*\]\s*)?(fsmonitor|textconv|external|command|promisor|partialclone)\b)",
     re.IGNORECASE | re.MULTILINE,
 )
 
 
-def git_may_run_programs(cwd: str) -> bool:
+def needs_a_sandbox(run: Run) -> bool:
+    name = program_name(run.argv[0])
+    if name == "git":
+        return _git_may_run_programs(run.cwd)
+    # The project's files tell these what to download, where to report, and which checkouts to ask git about.
+    return name in ("npm", "pip", "go") and run.argv[1:] not in (("--version",), ("-v",), ("-V",))
+
+
+def _git_may_run_programs(cwd: str) -> bool:
     """Whether the repository that git finds from `cwd` could make even `git status` start a program."""
     start = Path(os.path.realpath(cwd))
     for folder in (start, *start.parents):

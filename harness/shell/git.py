@@ -24,8 +24,9 @@ class GitOperands(Operands):
         settings = own.values("-c --config-env")
         if any(setting.lower().startswith("alias.") for setting in settings):
             self._findings.unknown("it defines a git alias. Write the command out")
-        plain = all(flag in GIT_ITSELF.only.split() for flag, _ in own.flags)
-        plain &= all(map(_HARMLESS_SETTING.fullmatch, settings))
+        plain = own.has_only(GIT_ITSELF.only) and all(map(_HARMLESS_SETTING.fullmatch, settings))
+        if plain and self.query("git", own.operands):
+            return True
         length = 2 if " ".join(own.operands[:2]) in GIT else 1
         name, rest = " ".join(own.operands[:length]), own.operands[length:]
         program = GIT.get(name, OTHER)

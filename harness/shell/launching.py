@@ -54,6 +54,9 @@ class Launcher:
             return self._evaluate(call)
         folder, name = os.path.split(program)
         genuine = not folder or folder in _SYSTEM_FOLDERS
+        if genuine and Operands(self._findings, state).query(name, words):
+            self._note(call, True)
+            return [state]
         if not genuine:
             self._findings.file("guess", program if not folder.startswith(("/", "..")) else "", state)
         for text in texts_run_by(name, words):
@@ -61,7 +64,7 @@ class Launcher:
         wrapper = next((key for key in (name, " ".join([name, *words[:1]])) if key in WRAPPERS), None)
         if wrapper:
             return self._wrapped(call, wrapper, genuine)
-        if name in SHELLS and words != ("--version",):
+        if name in SHELLS:
             self._shell(call, name, genuine)
         elif name == "find":
             self._find(call, genuine)
@@ -160,7 +163,7 @@ class Launcher:
             text = call.stdin if not words or arguments.has("-s") or words == ["-"] else UNKNOWN
         if text == UNKNOWN and self._findings.piped:
             text, self._findings.printed = f"{self._findings.printed}\n{UNKNOWN}", ""
-        plain = all(flag in SHELL.only.split() for flag, _ in arguments.flags) and text != A_SCRIPT_FILE
+        plain = arguments.has_only(SHELL.only) and text != A_SCRIPT_FILE
         plain &= set(arguments.values("-o")) <= {"pipefail", "errexit", "nounset", "xtrace"}
         self._note(call, plain and genuine and name in ("bash", "sh", "dash"))
         if text.startswith(("+", "-")):

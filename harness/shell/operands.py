@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from harness.effects import Reach
 from harness.shell.findings import Findings
 from harness.shell.options import Arguments, Program, read_arguments
-from harness.shell.programs import NAME_FILTERS, OTHER, PATTERN_FLAGS, PROGRAMS, VERSIONS
+from harness.shell.programs import NAME_FILTERS, OTHER, PATTERN_FLAGS, PROGRAMS
+from harness.shell.queries import as_query
 from harness.shell.state import State
 from harness.shell.syntax import UNKNOWN, known
 
@@ -19,9 +20,8 @@ def _without_patterns(name: str, words: Sequence[str]) -> list[str]:
     kept, rest = [], iter(words)
     for word in rest:
         flag, equals, _ = word.partition("=")
-        if not (re.fullmatch(PATTERN_FLAGS, flag) or flag in NAME_FILTERS.get(name, "").split()) or flag.endswith(
-            ("-from", "-file")
-        ):
+        takes_pattern = re.fullmatch(PATTERN_FLAGS, flag) or flag in NAME_FILTERS.get(name, "").split()
+        if not takes_pattern or flag.endswith(("-from", "-file")):
             kept.append(word)
         elif not equals:
             next(rest, "")
@@ -34,8 +34,6 @@ class Operands:
 
     def note(self, name: str, words: Sequence[str]) -> bool:
         """Note what the program touches, and say whether that is all that it does."""
-        if len(words) == 1 and words[0] in VERSIONS.get(name, ()):
-            return True
         if name in _FETCHERS:
             self._hosts(words)
         if name == "jq":
@@ -67,9 +65,13 @@ class Operands:
                 self._file(role, value)
             if UNKNOWN in flag:
                 self._findings.unknown("a flag is not known until it runs. Write it out", "read")
-        listed = not program.only or all(flag in program.only.split() for flag, _ in arguments.flags)
-        safe = not any(re.fullmatch(program.unsafe_operand, word, re.DOTALL) for word in arguments.operands)
-        return program.harmless and listed and safe and not arguments.has(program.unsafe)
+        return program.is_harmless_with(arguments)
+
+    def query(self, name: str, words: Sequence[str]) -> bool:
+        """Whether the command has a form that only looks. If so, its files are noted."""
+        if not (found := as_query(name, words)):
+            return False
+        return self._operands(name, found[0], read_arguments(*found))
 
     def _file(self, role: str, word: str, recursive: bool = False) -> None:
         if role == "guess" and (found := re.fullmatch(r"(?:\w+=)?@(.+)|\w+=(.+)|(.+?)::.*", word)):

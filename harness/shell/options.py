@@ -1,5 +1,6 @@
 """How a program's arguments are laid out, and reading a command by that layout."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,7 +22,8 @@ class Program:
     attached: str = ""  # flags whose value is optional, and so never the next word
     unsafe: str = ""  # flags that make a harmless program run or change something
     only: str = ""  # if given, it is harmless only with no flags but these
-    unsafe_operand: str = "(?!)"  # a regex for operands that do so
+    needs: str = ""  # if given, it is harmless only with one of these flags
+    unsafe_operand: str = "(?!)"  # a regex for operands that make it run or change something
     first: str = ""  # flags that stand in for the first operand
     selects: str = ""  # flags whose value is a glob for the files to read
     recursive: str = ""  # flags that make it read folders, or "always"
@@ -37,6 +39,15 @@ class Program:
     @cached_property
     def short(self) -> dict[str, str]:
         return {alias.partition("=")[0]: alias.partition("=")[2] for alias in self.aliases.split()}
+
+    def is_harmless_with(self, arguments: "Arguments") -> bool:
+        return (
+            self.harmless
+            and not arguments.has(self.unsafe)
+            and (not self.needs or arguments.has(self.needs))
+            and (not self.only or arguments.has_only(self.only))
+            and not any(re.fullmatch(self.unsafe_operand, word, re.DOTALL) for word in arguments.operands)
+        )
 
     def unabbreviated(self, flag: str) -> str:
         """Only flags that matter are completed: taking a harmless flag for one of them errs on the safe side."""
@@ -57,6 +68,9 @@ class Arguments:
     def has(self, flags: str) -> bool:
         wanted = flags.split()
         return any(flag in wanted for flag, _ in self.flags)
+
+    def has_only(self, flags: str) -> bool:
+        return {flag for flag, _ in self.flags} <= set(flags.split())
 
     def values(self, flags: str) -> list[str]:
         wanted = flags.split()

@@ -35,16 +35,33 @@ _PYTEST = Program(text="-k -m -W --deselect --ignore --ignore-glob")
 _PYTHON = Program(text="-c -W -X")
 
 PROGRAMS: dict[str, Program] = {
-    **dict.fromkeys(["cat", "rev", "cmp", "comm", "sum", "cksum", "zcat", "readelf"], _reader()),
-    **dict.fromkeys(["md5sum", "sha1sum", "sha256sum", "sha512sum", "shasum", "b2sum"], _reader(unsafe="-c --check")),
+    **dict.fromkeys(["cat", "rev", "cmp", "comm", "sum", "tsort", "pr", "bc", "readelf"], _reader()),
+    **dict.fromkeys(["zcat", "bzcat", "xzcat"], _reader(only="-f -q")),
+    **dict.fromkeys(
+        ["cksum", "shasum", "b2sum", "md5sum", *(f"sha{bits}sum" for bits in (1, 224, 256, 384, 512))],
+        _reader(text="-a -l", unsafe="-c --check"),
+    ),
+    **dict.fromkeys(["sdiff", "diff3"], _reader(text="-w", only="-w -s -l -i -b -B -m -A")),
+    **dict.fromkeys(["nm", "objdump", "size"], _reader(unsafe="--plugin", unsafe_operand="@.*")),
+    **dict.fromkeys(
+        ["cloc", "tokei"],
+        _reader(
+            text="-t -e --exclude --exclude-dir --include-lang",
+            only="-t -e --exclude --exclude-dir --include-lang --by-file --files --json --quiet",
+            recursive="always",
+        ),
+    ),
     **dict.fromkeys(["head", "tail"], _reader(text="-n -c --lines --bytes")),
-    **dict.fromkeys(["base64", "base32"], _reader(text="-w", edits="-o --output")),
+    **dict.fromkeys(["base64", "base32", "basenc"], _reader(text="-w", edits="-o --output")),
     **dict.fromkeys(["fold", "fmt"], _reader(text="-w")),
     **dict.fromkeys(["expand", "unexpand"], _reader(text="-t")),
     **dict.fromkeys(["grep", "egrep", "fgrep"], _GREP),
     **dict.fromkeys(["awk", "gawk", "mawk", "nawk"], _AWK),
     **dict.fromkeys(["less", "more"], _reader(only="-N -R -S -F -X -n", unsafe_operand=r"\+.*")),
     "iconv": _reader(text="-f -t --from-code --to-code", edits="-o --output"),
+    "zgrep": replace(_GREP, only=f"{_CONTEXT} -a -c -h -i -l -n -o -v -w -E -F -H"),
+    "zipinfo": Program("read text", True),
+    "shuf": _reader(text="-n -i --head-count --input-range", reads="--random-source", edits="-o --output"),
     "tac": _reader(text="-s"),
     "nl": _reader(text="-b -d -f -h -i -l -n -s -v -w"),
     "wc": _reader(reads="--files0-from", unsafe="--files0-from"),
@@ -119,7 +136,7 @@ PROGRAMS: dict[str, Program] = {
             *("echo", "printf", "true", "false", ":", "pwd", "basename", "dirname", "tr", "seq", "expr", "sleep"),
             *("which", "type", "whoami", "id", "groups", "uname", "arch", "nproc", "uptime", "df", "free", "tty"),
             *("printenv", "locale", "getconf", "yes", "cal", "wait", "jobs", "shift", "clear", "pgrep"),
-            *("whereis", "numfmt", "lscpu"),
+            *("whereis", "numfmt", "lscpu", "factor", "logname", "users", "pidof", "vmstat", "lsb_release", "sw_vers"),
         ],
         _printer(),
     ),
@@ -169,13 +186,14 @@ GIT: dict[str, Program] = {
     **dict.fromkeys(["diff-files", "range-diff", "reflog show", "stash list", "stash show"], _HISTORY),
     "reflog": replace(_HISTORY, unsafe_operand="expire|delete|drop|write"),
     "shortlog": replace(_HISTORY, text=""),
-    **dict.fromkeys(["status", "ls-tree"], _lister()),
+    **dict.fromkeys(["status", "ls-tree", "verify-pack"], _lister()),
     "ls-files": _lister(text="-x --exclude", reads="-X --exclude-from"),
     **dict.fromkeys(
         [
             *("rev-parse", "describe", "merge-base", "show-ref", "for-each-ref", "name-rev", "count-objects"),
             *("check-ignore", "check-attr", "cherry", "show-branch", "version", "worktree list", "remote get-url"),
-            *("config get", "config list", "submodule status", "notes list", "notes show"),
+            *("config get", "config list", "submodule status", "notes list", "notes show", "bisect log"),
+            *("var", "check-ref-format", "check-mailmap", "patch-id", "sparse-checkout list"),
         ],
         _printer(reads="-f --file"),
     ),
@@ -215,10 +233,3 @@ GIT_SHOWS = {
 # In a program that is not listed, the value of one of these is a pattern or a message, wherever it stands.
 PATTERN_FLAGS = r"--?(grep|filter|run|match|message|(extend-)?(exclude|ignore)(-\w+)?|test-?[nN]ame-?[pP]attern)"
 NAME_FILTERS = dict.fromkeys(["npm", "pnpm", "yarn", "bun", "jest", "vitest", "mocha"], "-t -g")
-# Asking these for their version runs none of the project's code.
-VERSIONS = {
-    **dict.fromkeys(["gcc", "g++", "cc", "clang", "bash", "uv", "cmake", "ruff"], ("--version",)),
-    **dict.fromkeys(["python", "python3", "pip", "pip3"], ("--version", "-V")),
-    **dict.fromkeys(["node", "npm", "make", "ruby", "perl"], ("--version", "-v")),
-    "java": ("--version", "-version"),
-}

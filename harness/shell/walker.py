@@ -8,6 +8,7 @@ from harness.shell.builtins import DECLARERS, note_double_test
 from harness.shell.expansion import Expansion
 from harness.shell.findings import Findings
 from harness.shell.launching import Call, Launcher
+from harness.shell.rustup import distrust_own_toolchains
 from harness.shell.scanner import Scanner
 from harness.shell.state import State, distinct, divided, merged, unsure
 from harness.shell.syntax import (
@@ -40,7 +41,7 @@ def analyse(line: str, cwd: str, root: str) -> list[Effect]:
         return [Unknown(str(error), line[:200], "limit")]
     except RecursionError:
         return [Unknown("it nests too deep. Write it more simply", line[:200], "limit")]
-    return list(findings.effects)
+    return distrust_own_toolchains(list(findings.effects))
 
 
 class Walker:

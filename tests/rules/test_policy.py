@@ -231,6 +231,21 @@ def test_git_is_not_harmless_unconfined_where_its_config_names_a_program(tmp_pat
     assert [Judge(root)("git status", sandboxed=each) for each in (True, False)] == ["allow", "ask"]
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("rust-toolchain.toml", '# see https://example.com\n[toolchain]\nchannel = "1.80"\n', "allow"),
+        ("rust-toolchain.toml", '[toolchain]\npath = "/proc/self/cwd/own"\n', "ask"),
+        ("rust-toolchain.toml", '[toolchain]\npath = "\\u002fown"\n', "ask"),
+        ("rust-toolchain", "/own\n", "ask"),
+    ],
+)
+def test_cargo_is_not_harmless_where_the_project_brings_its_own_toolchain(tmp_path, name, text, expected):
+    (tmp_path / "crate").mkdir()
+    (tmp_path / name).write_text(text)
+    assert Judge(tmp_path.resolve())("cd crate && cargo --version") == expected
+
+
 def test_a_grant_needs_the_line_to_itself(project):
     grants = (Grant("tox:*", read=(".env",)), Grant("mcp__db", env=("KEY",)))
     judge = Judge(project, ALLOW, sandbox=SandboxSettings(grant=grants))
