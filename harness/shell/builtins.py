@@ -13,12 +13,14 @@ from harness.shell.syntax import UNKNOWN, known
 
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _READ = Program(text="-a -d -i -n -N -p -t -u")
+_MAPFILE = Program(text="-d -n -O -s -u")
 _FILE_TEST = re.compile("-[bcdefghkprsuwxGLNOS]")
 _PLAIN_OPTION = re.compile(r"[-+][euxvEC]*o?|pipefail|errexit|nounset|xtrace|noclobber")
+_GLOB_OPTION = re.compile("-[su]|(null|dot|fail|nocase)glob|globstar")
 _COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 DECLARERS = ("export", "local", "declare", "typeset", "readonly")
 # These change what later words mean, in ways that are not followed.
-_OPAQUE = ("alias", "enable", "hash", "let", "getopts", "mapfile", "readarray", "fc", "compgen", "complete", "bind")
+_OPAQUE = ("alias", "enable", "hash", "let", "getopts", "fc", "compgen", "complete", "bind")
 
 
 def after_builtin(name: str, words: Sequence[str], state: State, findings: Findings) -> list[State] | None:
@@ -30,6 +32,11 @@ def after_builtin(name: str, words: Sequence[str], state: State, findings: Findi
     if name == "read":
         arguments = read_arguments(_READ, words)
         return [_forget([*arguments.operands, *arguments.values("-a"), "REPLY"], state, findings)]
+    if name in ("mapfile", "readarray"):
+        arguments = read_arguments(_MAPFILE, words)
+        if not arguments.has_only(f"-t {_MAPFILE.text}"):
+            findings.unknown("its callback can run commands")
+        return [_forget(arguments.operands or ["MAPFILE"], state, findings)]
     if name == "unset":
         return [_forget([word for word in words if word != "-v"], state, findings)]
     if name == "printf" and len(words) > 1 and words[0].startswith(("-v", UNKNOWN)):
@@ -39,9 +46,10 @@ def after_builtin(name: str, words: Sequence[str], state: State, findings: Findi
     elif name == "printf" and len(words) > 1 and re.search(r"%[^a-zA-Z%]*[lhjzt]*n", " ".join(words[:2])):
         findings.unknown("%n sets a variable")
     elif name == "set":
-        if not all(map(_PLAIN_OPTION.fullmatch, words[: words.index("--") if "--" in words else None])):
-            findings.unknown("it changes how the shell reads later commands")
-    elif name == "shopt" and all(re.fullmatch(r"-[su]|(null|dot|fail|nocase)glob|globstar", word) for word in words):
+        return [_set(words, state, findings)]
+    elif name == "shift":
+        return [state.with_arguments()]
+    elif name == "shopt" and all(_is_glob_option(word, findings) for word in words):
         return [state.assign("GLOBIGNORE", UNKNOWN)]
     elif (
         name in _OPAQUE or name == "shopt" or (name in ("wait", "jobs") and any(re.match("-.*[px]", x) for x in words))
@@ -50,6 +58,11 @@ def after_builtin(name: str, words: Sequence[str], state: State, findings: Findi
     elif name not in ("exit", "return", "break", "continue"):
         return None
     return [state]
+
+
+def _is_glob_option(word: str, findings: Findings) -> bool:
+    # The scanner reads extended globs only in a line that spells the option out.
+    return bool(_GLOB_OPTION.fullmatch(word)) or (word == "extglob" and word in findings.line)
 
 
 def note_double_test(words: Sequence[str], expansion: Expansion, findings: Findings) -> None:
@@ -69,6 +82,13 @@ def _note_test(words: Sequence[str], state: State, findings: Findings) -> None:
             findings.unknown("a subscript after -v can run commands")
         elif operator.endswith(UNKNOWN) and ("[" in word or word.startswith(UNKNOWN)):
             findings.unknown("an unquoted value may hold any test. Put it in double quotes", "read")
+
+
+def _set(words: Sequence[str], state: State, findings: Findings) -> State:
+    end = words.index("--") if "--" in words else len(words)
+    if not all(map(_PLAIN_OPTION.fullmatch, words[:end])):
+        findings.unknown("it changes how the shell reads later commands")
+    return state.with_arguments(words[1:] if words[:1] == ("--",) else ())
 
 
 def _forget(names: Sequence[str], state: State, findings: Findings) -> State:

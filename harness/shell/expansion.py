@@ -8,10 +8,12 @@ from dataclasses import replace
 from harness.shell.findings import PIPE, Findings
 from harness.shell.globs import escape, expand_braces, expand_glob, is_glob, unescape
 from harness.shell.state import State, is_number
-from harness.shell.syntax import MAX_LENGTH, NUMBER, UNKNOWN, Node, Piece, Word, known
+from harness.shell.syntax import COMMIT, MAX_LENGTH, NUMBER, UNKNOWN, Node, Piece, Word, known
 
 _PARAMETER = re.compile(r"([#!]?)([A-Za-z_]\w*|\d+|[@*#?$!-])(?:\[([^\]]*)\])?(.*)", re.DOTALL | re.ASCII)
 _PRINTS_A_NUMBER = re.compile(r"(?:[^;&|#\n]*\|\s*)*wc -[lcw](?:\s*<\s*[\w./-]+)?|nproc|date \+%s|id -u")
+_WITH_DEFAULT = re.compile(r"([A-Za-z_]\w*)(:?-\w*)?", re.ASCII)
+_PRINTS_A_COMMIT = re.compile(r"git (merge-base( \w[\w./~^-]*)+|rev-parse( --short)? HEAD[~^\d]*)")
 _COUNTS = re.compile(r"seq(?: \d+){1,3}")
 # The line itself, or what it read, decides these.
 _SET_BY_BASH = re.compile(r"_|BASH\w*|REPLY|OPTARG|MAPFILE|FUNCNAME|DIRSTACK|(OLD)?PWD")
@@ -32,8 +34,11 @@ class Expansion:
         return self.fields([replace(piece, quoted=True) if self._is_inherited(piece) else piece for piece in word])
 
     def _is_inherited(self, piece: Piece) -> bool:
-        plain = piece.kind == "variable" and piece.text.isidentifier() and not _SET_BY_BASH.fullmatch(piece.text)
-        return plain and self.state.get(piece.text) is None
+        found = _WITH_DEFAULT.fullmatch(piece.text) if piece.kind in ("variable", "parameter") else None
+        return bool(found and not _SET_BY_BASH.fullmatch(found[1]) and self.state.get(found[1]) is None)
+
+    def items(self, array: Piece) -> list[str]:
+        return [field for word in array.items for field in self.fields(word)]
 
     def string(self, word: Word) -> str:
         """As in an assignment or a heredoc: one value, with no splitting and no globs."""
@@ -46,7 +51,7 @@ class Expansion:
         assigns = re.search(r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--", expression)
         values = [self.state.get(name) or "0" for name in names]
         if (
-            re.search(f"[$`{UNKNOWN}]", expression)
+            re.search(f"[$`{UNKNOWN}]|{COMMIT}", expression)
             or any(map(_SET_BY_BASH.fullmatch, names))
             or not all(map(is_number, values))
         ):
@@ -68,6 +73,8 @@ class Expansion:
     def _split(self, word: Word) -> list[str]:
         if all(piece.kind == "text" and (piece.quoted or not re.search(r"[*?\[]", piece.text)) for piece in word):
             return ["".join(piece.text for piece in word)] if word else []
+        if items := self._all_items(word):
+            return items
         patterns: list[str | None] = [None]
         spills = False
         for piece in word:
@@ -88,6 +95,16 @@ class Expansion:
         # What is unknown and unquoted may be any number of words.
         return [*fields, UNKNOWN] if spills else fields
 
+    def _all_items(self, word: Word) -> list[str]:
+        """What a word gives that is just "$@" or "${name[@]}", where that is known."""
+        pieces = [piece for piece in word if piece.text or piece.kind != "text"]
+        if len(pieces) != 1 or not pieces[0].quoted or pieces[0].kind not in ("variable", "parameter"):
+            return []
+        found = re.fullmatch(r"@|([A-Za-z_]\w*)\[@\]", pieces[0].text)
+        items = self.state.items(found[1] or "@") if found else []
+        self._findings.spend(len(items))
+        return items
+
     def _glob(self, pattern: str) -> list[str]:
         if not is_glob(pattern):
             return [unescape(pattern)]
@@ -103,6 +120,10 @@ class Expansion:
         if piece.kind == "arithmetic":
             self.arithmetic(self._arithmetic_text(piece.inner))
             return NUMBER
+        if piece.kind in ("array", "extglob"):
+            self.items(piece)
+            self.string(piece.inner)
+            return UNKNOWN
         if piece.script is None:
             return self._parameter(piece)
         text = self._findings.text
@@ -112,7 +133,9 @@ class Expansion:
 
     def _arithmetic_text(self, word: Word) -> str:
         # $name is checked as the bare name is, which trusts the user's own environment.
-        return "".join(f" {piece.text} " if self._is_inherited(piece) else self._value(piece) for piece in word)
+        return "".join(
+            f" {piece.text.replace(':', ' ')} " if self._is_inherited(piece) else self._value(piece) for piece in word
+        )
 
     def _output(self, command: str) -> str:
         if self._findings.redefines:
@@ -124,6 +147,8 @@ class Expansion:
             while folder != "/" and not os.path.exists(f"{folder}/.git"):
                 folder = os.path.dirname(folder)
             return folder if folder != "/" else UNKNOWN
+        if _PRINTS_A_COMMIT.fullmatch(command):
+            return COMMIT
         if _COUNTS.fullmatch(command):
             return f"{NUMBER}\n{NUMBER}"
         return NUMBER if _PRINTS_A_NUMBER.fullmatch(command) else UNKNOWN

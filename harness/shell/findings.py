@@ -5,17 +5,13 @@ from typing import Literal
 
 from harness.effects import Edit, Effect, Read, Search, Unknown
 from harness.shell.state import State
-from harness.shell.syntax import MAX_STEPS, NUMBER, UNKNOWN, OverLimit, known
+from harness.shell.syntax import MAX_STEPS, NUMBER, UNKNOWN, Everything, OverLimit, known
 
 _STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2")
 _SOURCES = ("/dev/stdin", "/dev/fd/0", "/dev/zero", "/dev/random", "/dev/urandom")
 _LONGEST_PATH = 4096
 _UNKNOWN_NAME = "a file's name is not known until it runs. Write it out"
 PIPE = "/dev/fd/63"  # what a process substitution stands for
-
-
-class Everything(str):
-    """A name that a bare `*` gave."""
 
 
 class Found(str):
@@ -26,7 +22,7 @@ class Found(str):
 
 class Findings:
     def __init__(self, root: str, line: str) -> None:
-        self.root, self._line = root, line
+        self.root, self.line = root, line
         self.effects: dict[Effect, None] = {}
         self.text = ""  # of the command at hand
         self.written: set[str] = set()
@@ -51,7 +47,7 @@ class Findings:
         self.add(Unknown(why, self.text, kind))
 
     def unknown_command(self, why: str) -> None:
-        self.add(Unknown(why, self.text, line=self._line))
+        self.add(Unknown(why, self.text, line=self.line))
 
     def file(self, role: str, word: str, state: State, recursive: bool = False) -> None:
         """Note `word` in one of the roles of harness.shell.options.Program."""

@@ -4,14 +4,15 @@ import os
 import re
 from collections.abc import Sequence
 
-from harness.shell.findings import Everything
 from harness.shell.globs import expand_glob, is_glob
 from harness.shell.operands import Operands
 from harness.shell.options import Arguments, Program, read_arguments
 from harness.shell.programs import GIT, GIT_ITSELF, GIT_SHOWS, OTHER, PROGRAMS
-from harness.shell.syntax import known
+from harness.shell.syntax import COMMIT, Everything, known
 
 _HARMLESS_SETTING = re.compile(r"(color\.\w+|core\.quotepath|diff\.renames|log\.date)=.*|core\.pager=(cat)?", re.I)
+# A pathspec that only excludes, or revisions counted from a commit's id.
+_NO_FILE = re.compile(rf"(:[!^]|:\(exclude).*|{COMMIT}[~^\d]*(\.\.\.?[\w/-]*)?")
 
 
 class GitOperands(Operands):
@@ -52,10 +53,10 @@ class GitOperands(Operands):
                 self._file("change" if touches_files else "guess", word)
 
     def _history(self, program: Program, arguments: Arguments) -> None:
-        """Note the files in `HEAD:file`, `:(top)file` and `-L 1,5:file`, and drop pathspecs that only exclude."""
+        """Note the files in `HEAD:file`, `:(top)file` and `-L 1,5:file`, and drop operands that name none."""
         if not (program.harmless and "read" in program.operands):
             return
-        arguments.operands = [word for word in arguments.operands if not re.match(r":[!^]|:\(exclude", word)]
+        arguments.operands = [word for word in arguments.operands if not _NO_FILE.fullmatch(word)]
         skipped = 0 if program.operands == "read" or arguments.has(program.first) else 1
         for word in [*arguments.operands[skipped:], *arguments.values("-L")]:
             if is_glob(word) and known(self.state.path(word)) and not isinstance(word, Everything):

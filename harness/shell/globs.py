@@ -4,8 +4,8 @@ import os
 import re
 from fnmatch import translate
 
-from harness.shell.findings import Everything, Findings
-from harness.shell.syntax import MAX_WORDS, UNKNOWN, OverLimit, Piece, Word, check_nesting
+from harness.shell.findings import Findings
+from harness.shell.syntax import MAX_WORDS, UNKNOWN, Everything, OverLimit, Piece, Unplaced, Word, check_nesting
 
 _LONGEST_NAME = 255
 _RANGE = re.compile(r"(-?\d{1,18}|[a-zA-Z])\.\.(-?\d{1,18}|[a-zA-Z])(?:\.\.-?(\d{1,18}))?")
@@ -113,7 +113,7 @@ def expand_glob(pattern: str, cwd: str, findings: Findings) -> list[str]:
         _check_count(len(paths))
     present = {path for path in paths if os.path.lexists(os.path.join(cwd, path))}
     coming = {path for path in paths if os.path.normpath(os.path.join(cwd, path)) in findings.written}
-    kind = Everything if pattern.rstrip("/").rpartition("/")[2] in ("*", ".*") else str
+    kind = Everything if pattern.rstrip("/").rpartition("/")[2] in ("*", ".*") else Unplaced
     # With no match bash keeps the pattern, and what the line may write may not be there yet.
     return [*map(kind, sorted(present | coming)), *([] if present else [kind(unescape(pattern))])]
 

@@ -14,7 +14,7 @@ from harness.shell.operands import Operands
 from harness.shell.options import Arguments, read_arguments
 from harness.shell.programs import PROGRAMS
 from harness.shell.state import State
-from harness.shell.syntax import UNKNOWN, check_nesting, known
+from harness.shell.syntax import UNKNOWN, Unplaced, check_nesting, known
 from harness.shell.wrappers import SHELL, SHELLS, WRAPPERS, texts_run_by
 
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin")
@@ -169,6 +169,6 @@ class Launcher:
         if text.startswith(("+", "-")):
             self._findings.unknown_command(_UNKNOWN_TEXT)
         state = call.state.as_inherited()
-        for number, word in enumerate(words[1:] if arguments.has("-c") else ()):
-            state = state.assign(str(number), word)
+        if arguments.has("-c") and words[1:] and known(words[1]) and not isinstance(words[1], Unplaced):
+            state = state.assign("0", words[1]).with_arguments(words[2:])
         self._text(text, state, "bash" if name == "bash" else "sh")

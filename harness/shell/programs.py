@@ -135,7 +135,7 @@ PROGRAMS: dict[str, Program] = {
         [
             *("echo", "printf", "true", "false", ":", "pwd", "basename", "dirname", "tr", "seq", "expr", "sleep"),
             *("which", "type", "whoami", "id", "groups", "uname", "arch", "nproc", "uptime", "df", "free", "tty"),
-            *("printenv", "locale", "getconf", "yes", "cal", "wait", "jobs", "shift", "clear", "pgrep"),
+            *("printenv", "locale", "getconf", "yes", "cal", "wait", "jobs", "clear", "pgrep"),
             *("whereis", "numfmt", "lscpu", "factor", "logname", "users", "pidof", "vmstat", "lsb_release", "sw_vers"),
         ],
         _printer(),

@@ -19,7 +19,7 @@ from harness.shell.words import WordReader
 
 _BLANK = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
 _OPERATOR = re.compile(r";;&|;;|;&|&&|\|\||\|&|&(?!>)|[;|()\n]")
-_REDIRECT = re.compile(r"(\d*)(<<<|<<-|<<|<>|<&|>>|>&|>\||[<>](?!\())|()(&>>?)")
+_REDIRECT = re.compile(r"([0-9]*|\{[A-Za-z_][A-Za-z0-9_]*\})(<<<|<<-|<<|<>|<&|>>|>&|>\||[<>](?!\())|()(&>>?)")
 _RESERVED = re.compile(
     r"(?:if|then|elif|else|fi|while|until|do|done|for|select|case|esac|function|coproc|time(?: +-p)?(?: +--)?"
     r"|[{}!]|\[\[)(?=[ \t\n;&|()<>]|\Z)"
@@ -27,17 +27,19 @@ _RESERVED = re.compile(
 _EMPTY_BRACKETS = re.compile(r"[ \t]*\([ \t]*\)")
 _TEST_OPERATOR = re.compile(r"&&|[|()\n]|[<>](?!\()")
 _ASSIGNED = re.compile(r"[A-Za-z_]\w*\+?=")
+_COPROC_NAME = re.compile(r"[ \t]+([A-Za-z_]\w*)[ \t]+(?=\(|(\{|\[\[|if|while|until|for|select|case)\s)", re.ASCII)
+_EXTENDED_GLOB = re.compile(r"(?<=[?*+@!])\(")
 _CLOSERS = ("fi", "done", "}", ")")
 
 
 class Scanner(WordReader):
-    def __init__(self, text: str, depth: int = 0, commands: list[Command] | None = None) -> None:
-        super().__init__(text, depth)
+    def __init__(self, text: str, depth: int, extglob: bool, commands: list[Command] | None = None) -> None:
+        super().__init__(text, depth, extglob)
         self.commands = [] if commands is None else commands  # all that were read, even if the line is broken
         self._heredocs: list[tuple[Redirect, str, bool]] = []
 
     def reader(self, text: str) -> "Scanner":
-        return Scanner(text, self.depth + 1, self.commands)
+        return Scanner(text, self.depth + 1, self.extglob, self.commands)
 
     def script(self, closed: bool = False) -> Node:
         outer, self._heredocs, depth = self._heredocs, [], self.depth
@@ -77,6 +79,7 @@ class Scanner(WordReader):
         start = self.at
         if self.text.startswith("(\\\n(", max(0, start - 3)) or self.text.startswith("(\\\n(", start):
             raise BadSyntax("a line is continued in the middle of ((")
+        self._refuse_negated_glob()
         if self.text.startswith("((", start) and (command := self._arithmetic_command()):
             tokens.append(self._rest(command, start))
             return
@@ -101,7 +104,7 @@ class Scanner(WordReader):
             self._eat(_EMPTY_BRACKETS)
             tokens += [name, "()"]
         elif token == "coproc":
-            raise BadSyntax("coproc is not supported; use &")
+            tokens += self._coproc()
         elif token.startswith("time") and tokens[-1:] in (["|"], ["|&"]):
             self.at = start
             self._simple(tokens)
@@ -111,6 +114,18 @@ class Scanner(WordReader):
                 opened.append(token)
             elif token in _CLOSERS:
                 self._close(tokens, opened)
+
+    def _refuse_negated_glob(self) -> None:
+        if self.extglob and self.text.startswith("!(", self.at):
+            raise BadSyntax("with extglob, !( may start a glob or a group. Put a space after the !")
+
+    def _coproc(self) -> list[Token]:
+        """It sets two variables, and its command runs as if at the end of a pipe."""
+        found = _COPROC_NAME.match(self.text, self.at)
+        name, self.at = (found[1], found.end()) if found else ("COPROC", self.at)
+        self.only_bash = True
+        variables = [[Piece("parameter", f"{each}:=")] for each in (name, f"{name}_PID")]
+        return [Command("words", variables, text="coproc"), "&&", Command("words"), "|"]
 
     def _close(self, tokens: list[Token], opened: list[str]) -> None:
         if not opened:
@@ -132,13 +147,15 @@ class Scanner(WordReader):
             raise OverLimit(f"it holds more than {MAX_COMMANDS} commands. Put them in a script")
         while self._rest(command, start) and (word := self.word()):
             command.words.append(word)
-            if re.fullmatch(r"\{\w+\}", literal(word) or "") and self.text.startswith(("<", ">"), self.at):
-                raise BadSyntax("{name}> is not supported; use a number")
+            if self.text.startswith(("<", ">"), self.at) and re.match(r"\{\w+[\[}]", word[0].text):
+                raise BadSyntax("only a plain name may stand in {name}>")
             if len(command.words) == 1 and literal(word) in ("!", "[[", "coproc", "function"):
                 raise BadSyntax(f"{literal(word)} is out of place")
             if self.text.startswith("(", self.at) and _ASSIGNED.fullmatch(literal(word) or ""):
                 word.append(self._array())
         command.text = self.text[start : self.at].strip()
+        if _EXTENDED_GLOB.match(self.text, self.at):
+            raise BadSyntax("an extended glob needs `shopt -s extglob` on a line before it")
         if len(command.words) == 1 and not command.redirects and self._eat(_EMPTY_BRACKETS):
             command.kind = "words"
             tokens += [command, "()"]
@@ -148,16 +165,16 @@ class Scanner(WordReader):
             tokens.append(command)
 
     def _array(self) -> Piece:
-        """The values of `name=(...)`, as a parameter expansion that is never known."""
         self.at += 1
-        inner: Word = []
+        items: list[Word] = []
         while self._skip_blanks(newlines=True) and self.text[self.at] != ")":
             if self.text[self.at] == "[":
                 raise BadSyntax("array subscripts are not supported")
-            inner += self._required_word()
-        if not self._eat(re.compile(r"\)")):
-            raise BadSyntax("a closing ) is missing")
-        return Piece("parameter", "@:+", True, inner=inner)
+            items.append(self._required_word())
+        if not self._eat(re.compile(r"\)(?![^ \t\n;&|)])")):
+            raise BadSyntax("an array must end with ) and a space")
+        self.only_bash = True
+        return Piece("array", "", True, items=items)
 
     def _rest(self, command: Command, start: int) -> Command:
         """Add the redirections that come next."""
@@ -165,7 +182,7 @@ class Scanner(WordReader):
             self.at = found.end()
             if self.text.startswith("\\\n", self.at):
                 raise BadSyntax("a line is continued in the middle of a redirection")
-            self.only_bash |= bool(found[4])
+            self.only_bash |= found[0].startswith(("&", "{"))
             redirect = Redirect(found[1] or "", found[2] or found[4], self._required_word())
             command.redirects.append(redirect)
             if redirect.operator in ("<<", "<<-"):
@@ -210,6 +227,7 @@ class Scanner(WordReader):
         while self._skip_blanks(newlines=True):
             if self._eat(_TEST_OPERATOR):
                 continue
+            self._refuse_negated_glob()
             word = self._required_word()
             if literal(word) == "]]":
                 return command

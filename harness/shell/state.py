@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from harness.shell.syntax import NUMBER, UNKNOWN, known
+from harness.shell.syntax import MAX_LENGTH, NUMBER, UNKNOWN, Unplaced, known
 
 _MOST_STATES = 8
+_ITEM = "\ud801"  # stands before each item in the value of an array, and cannot be typed
 _HARMLESS = re.compile(
     r"CI|DEBUG|VERBOSE|LOG_?LEVEL|TZ|LANG|LANGUAGE|LC_\w+|TERM|COLUMNS|LINES|NO_COLOR|FORCE_COLOR|CLICOLOR(_FORCE)?|PORT"
     r"|(NODE|APP|RAILS|RACK|MIX|FLASK)_ENV|RUST_(BACKTRACE|LOG|TEST_THREADS)|CARGO_TERM_COLOR|CGO_ENABLED|GOOS|GOARCH"
@@ -25,8 +26,6 @@ _HARMLESS_VALUES = {
 _ALWAYS_COUNT = re.compile(
     r"\w*PATH|HOME|ENV|SHELL\w*|BASH\w*|EXECIGNORE|POSIXLY_CORRECT|PS4|TMPDIR|(LD|DYLD|GIT|XDG)_\w+|(?i:\w+_proxy)"
 )
-
-
 _KEPT_BY_BASH = re.compile(r"_|BASH\w*|REPLY|LINENO|SECONDS|EPOCH\w+|S?RANDOM|HISTCMD|FUNCNAME|GROUPS|PIPESTATUS")
 # bash evaluates what these are given: as arithmetic, or as a prompt or a path with substitutions.
 _EVALUATED = ("RANDOM", "SRANDOM", "SECONDS", "OPTIND", "HISTCMD", "BASHPID", "LINENO", "PS4", "BASH_ENV")
@@ -46,22 +45,41 @@ class State(NamedTuple):
         if _KEPT_BY_BASH.fullmatch(name):
             return UNKNOWN
         if (value := self.get(name)) is not None:
-            return value
+            return UNKNOWN if value.startswith(_ITEM) else value
         if name == "PYTHONPATH":  # so that PYTHONPATH=$PYTHONPATH:src can be judged
             return os.environ.get(name, "")
         return {"PWD": self.cwd, "HOME": os.path.expanduser("~")}.get(name, UNKNOWN)
+
+    def items(self, name: str) -> list[str]:
+        """Those of an array, or of "@" for the arguments. Empty unless all are known."""
+        value = None if _KEPT_BY_BASH.fullmatch(name) else self.get(name)
+        return [Unplaced(item) for item in (value or "").split(_ITEM)[1:]]
+
+    def assign_items(self, name: str, items: Sequence[str]) -> "State":
+        value = "".join(_ITEM + item for item in items)
+        return self.assign(name, value if value and known(value) and len(value) <= MAX_LENGTH else UNKNOWN)
+
+    def with_arguments(self, arguments: Sequence[str] = ()) -> "State":
+        """With these as $1 and so on. Any others are not known."""
+        state = self._without(lambda name: name == "@" or (name.isdigit() and name != "0"))
+        for number, word in enumerate(arguments[:9], 1):
+            if isinstance(word, Unplaced) or UNKNOWN in word:
+                break
+            state = state.assign(str(number), word)
+        return state.assign_items("@", arguments) if arguments else state
 
     def assign(self, name: str, value: str, export: bool = False) -> "State":
         variables = frozenset({*(each for each in self.variables if each[0] != name), (name, value)})
         counts = export or name in os.environ or _ALWAYS_COUNT.fullmatch(name)
         return self._replace(variables=variables, exported=self.exported | {name} if counts else self.exported)
 
-    def without(self, unwanted: Callable[[str], bool]) -> "State":
+    def _without(self, unwanted: Callable[[str], bool]) -> "State":
         return self._replace(variables=frozenset(each for each in self.variables if not unwanted(each[0])))
 
     def as_inherited(self) -> "State":
-        """A new shell has only the exported variables."""
-        return self.without(lambda name: name not in self.exported)
+        """A new shell has only the exported variables, and no arrays."""
+        state = self._without(lambda name: name not in self.exported)
+        return state._replace(variables=frozenset((name, self.value(name)) for name, _ in state.variables))
 
     def evaluates_text(self) -> bool:
         return any(name in _EVALUATED and not is_number(value) for name, value in self.variables)

@@ -12,10 +12,19 @@ MAX_STEPS = 200_000  # words, folder entries and effects in a whole line
 # Stand-ins, inside an expanded word, for what only running it would tell. Neither can be typed.
 UNKNOWN = "\0"
 NUMBER = "\ud800"
+COMMIT = f"{NUMBER}f"  # a commit's id, which is no number to arithmetic
 
 
 def known(text: str) -> bool:
     return UNKNOWN not in text and NUMBER not in text
+
+
+class Unplaced(str):
+    """One of several words, as from a glob, whose order and count may be other than they seem."""
+
+
+class Everything(Unplaced):
+    """A name that a bare `*` gave."""
 
 
 class BadSyntax(Exception):
@@ -35,11 +44,12 @@ def check_nesting(depth: int) -> None:
 class Piece:
     """Part of a word. `text` is literal text, a variable's name, or what stands between the brackets."""
 
-    kind: Literal["text", "variable", "parameter", "command", "process", "arithmetic"]
+    kind: Literal["text", "variable", "parameter", "command", "process", "arithmetic", "array", "extglob"]
     text: str
     quoted: bool = False
     script: "Node | None" = None
     inner: "Word" = field(default_factory=list)
+    items: "list[Word]" = field(default_factory=list)  # of an array
 
 
 Word = list[Piece]
@@ -47,7 +57,7 @@ Word = list[Piece]
 
 @dataclass(slots=True)
 class Redirect:
-    descriptor: str
+    descriptor: str  # a number, or {name}
     operator: str
     target: Word  # for a heredoc, its body
 

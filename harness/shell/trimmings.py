@@ -5,8 +5,8 @@ import re
 from harness.shell.expansion import Expansion
 from harness.shell.findings import Findings
 from harness.shell.launching import A_SCRIPT_FILE
-from harness.shell.state import State
-from harness.shell.syntax import UNKNOWN, Command, Piece, Redirect, Word, known, literal
+from harness.shell.state import State, merged
+from harness.shell.syntax import NUMBER, UNKNOWN, Command, Piece, Redirect, Word, known, literal
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=(.*)", re.DOTALL | re.ASCII)
 
@@ -32,6 +32,9 @@ def note_redirects(redirects: list[Redirect], expansion: Expansion, findings: Fi
     stdin = UNKNOWN
     for redirect in redirects:
         operator, is_stdin = redirect.operator, redirect.descriptor in ("", "0")
+        if redirect.descriptor.startswith("{"):
+            # The shell keeps the new descriptor's number only if it runs the command itself.
+            expansion.state = merged([expansion.state, expansion.state.assign(redirect.descriptor[1:-1], NUMBER)])
         if operator.startswith("<<"):
             text = expansion.string(redirect.target)
             stdin = text + "\n" if is_stdin else stdin
@@ -43,9 +46,8 @@ def note_redirects(redirects: list[Redirect], expansion: Expansion, findings: Fi
             if not copies:
                 findings.file("read" if operator in ("<", "<&") else "edit", target, expansion.state)
             if operator.startswith("<") and is_stdin:
-                stdin = (
-                    UNKNOWN if copies or not known(target) or target.startswith(("/dev/", "/proc/")) else A_SCRIPT_FILE
-                )
+                is_a_file = not copies and known(target) and not target.startswith(("/dev/", "/proc/"))
+                stdin = A_SCRIPT_FILE if is_a_file else UNKNOWN
     return stdin
 
 

@@ -1,7 +1,7 @@
 """A bash line as its effects: every command that it can run, in every state that it can be in by then."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from harness.effects import Effect, Unknown
 from harness.shell.builtins import DECLARERS, note_double_test
@@ -52,6 +52,7 @@ class Walker:
         self._certain: set[str] = set()  # functions that are surely defined by now
         self._unsets = False  # unless they were removed again
         self._calling: list[str] = []
+        self._uncalled: dict[str, list[tuple[Node, list[State]]]] = {}  # each body, and where it was defined
         self._traps: list[str] = []
         self._jumps: list[State] = []  # at a break, a continue or a return
         self._visited: dict[State, None] = {}
@@ -59,6 +60,11 @@ class Walker:
 
     def line(self, text: str, state: State) -> None:
         ends = self._parse_and_walk(text, state)
+        self._depth += 1  # what follows is not at the top of the line
+        while self._uncalled:
+            name, definitions = self._uncalled.popitem()
+            for body, states in definitions:
+                self._call_function(name, body, states)
         if self._traps:
             anywhere = merged([*self._visited, *ends])
             for trap in self._traps.copy():
@@ -78,7 +84,7 @@ class Walker:
 
     def _parse_and_walk(self, text: str, state: State, posix: bool = False) -> list[State]:
         self._findings.spend(len(text) // 4)
-        scanner = Scanner(text, self._depth and self._depth // 2)
+        scanner = Scanner(text, self._depth // 2, extglob="extglob" in self._findings.line)
         try:
             node = scanner.script()
         except BadSyntax as error:
@@ -138,11 +144,7 @@ class Walker:
             case "(", [body]:
                 self._walk(body, states)
             case "function", [_, body]:
-                self._findings.redefines = True
-                name = _function_name(node)
-                if body not in self._functions.setdefault(name, []):
-                    self._functions[name].append(body)
-                self._call_function(name, body, states)
+                self._define(_function_name(node), body, states)
             case "if", parts:
                 return self._branches(parts, states)
             case _, [head, body]:
@@ -192,16 +194,29 @@ class Walker:
         self._rounds = rounds
         return unsure(states + self._jumps[jumps:])
 
-    def _call_function(self, name: str, body: Node, states: list[State]) -> list[State]:
+    def _define(self, name: str, body: Node, states: list[State]) -> None:
+        self._findings.redefines = True
+        if body not in self._functions.setdefault(name, []):
+            self._functions[name].append(body)
+        if name == "command_not_found_handle":
+            self._findings.unknown("bash itself may call this function")
+        # Where it is defined at the top of the line, every call is seen later, with its arguments.
+        if name in self._certain and self._depth == 2:
+            self._uncalled.setdefault(name, []).append((body, states))
+        else:
+            self._call_function(name, body, states)
+
+    def _call_function(self, name: str, body: Node, states: list[State], arguments: Sequence[str] = ()) -> list[State]:
         if name in self._calling:
             self._findings.unknown("a function calls itself")
             return states
         self._calling.append(name)
         jumps = len(self._jumps)
-        inside = [state.without(str.isdigit) for state in states]
-        ends = self._walk(body, inside) + self._jumps[jumps:]
+        ends = self._walk(body, [state.with_arguments(arguments) for state in states])
+        # The caller has its own arguments again, also in a loop that a jump in here is taken to leave.
+        self._jumps[jumps:] = [state.with_arguments() for state in self._jumps[jumps:]]
         self._calling.pop()
-        return unsure(ends)
+        return unsure([state.with_arguments() for state in ends] + self._jumps[jumps:])
 
     def _substitute(self, node: Node, state: State) -> None:
         piped, self._findings.piped = self._findings.piped, False
@@ -242,6 +257,10 @@ class Walker:
             stdin = note_redirects(command.redirects, expansion, self._findings)
         before, prefix = expansion.state, []
         for name, appends, value in assignments:
+            if not (argv or appends) and [piece.kind for piece in value] == ["text", "array"] and not value[0].text:
+                items = expansion.items(value[1])
+                expansion.state = expansion.state.assign_items(name, items)
+                continue
             text = (expansion.state.value(name) if appends else "") + expansion.string(value)
             expansion.state = expansion.state.assign(name, text[:MAX_LENGTH], export=bool(argv))
             prefix.append(f"{name}={text}")
@@ -257,15 +276,14 @@ class Walker:
         name, states = call.argv[0], []
         for body in self._functions.get(name, []).copy():
             text = self._findings.text
-            states += self._call_function(name, body, [call.state])
+            states += self._call_function(name, body, [call.state], call.argv[1:])
             self._findings.text = text
+            self._uncalled.pop(name, None)
         self._unsets |= "unset" in call.argv[:2]
         if name not in self._certain or self._unsets:
             states += self._launcher.launch(call)
         if {"break", "continue", "return"} & set(call.argv[:2]):
             self._jumps.append(call.state)
-        if name in ("shift", "set"):
-            return [state.without(str.isdigit) for state in states]
         return states
 
 

@@ -15,8 +15,9 @@ _PAIRS = {")": "(", "]": "["}
 
 
 class WordReader(ABC):
-    def __init__(self, text: str, depth: int) -> None:
+    def __init__(self, text: str, depth: int, extglob: bool) -> None:
         self.text, self.at, self.depth = text, 0, depth
+        self.extglob = extglob  # the line may turn extended globs on
         self.only_bash = False  # it uses syntax that sh reads differently
 
     @abstractmethod
@@ -33,6 +34,9 @@ class WordReader(ABC):
             if found := _PLAIN.match(self.text, self.at):
                 self.at = found.end()
                 _add(word, found[0], False)
+                if found[0][-1] in "?*+@!" and self.text.startswith("(", self.at) and self.extglob:
+                    self.at += 1
+                    word.append(Piece("extglob", "", inner=self.until(")", quoted=False)))
             elif self.text.startswith(("<(", ">("), self.at):
                 word.append(self._substitution(Piece("process", "", True)))
             elif not self._special(word, quoted=False):

@@ -18,7 +18,7 @@ ROUNDS = int(os.environ.get("HARNESS_SHELL_ROUNDS", "150"))
 STAND_IN = '#!/bin/sh\nline=$(printf "%s\\037" "${0##*/}" "$@"; echo .)\nprintf "%s\\036" "$line" >> "$RECORD"\n'
 STAND_IN += '[ "${0##*/}" != no ]\n'
 
-# L is a list, C a command, W a word, F a file, Q a list quoted as one word.
+# H is a line's head, L a list, C a command, W a word, F a file, Q a list quoted as one word.
 GRAMMAR = {
     "L": ["«C»"] * 6
     + ["«C»; «L»", "«C» && «L»", "«C» || «L»", "«C» | «C»", "«C»\n«L»", "«C» # no «P»\n«L»", "«C» && «C» || «C»; «C»"],
@@ -32,6 +32,9 @@ GRAMMAR = {
         *("{ f() { «C»; }; «C»; f; }", "[[ «W» == a || -n «W» ]]", "bash -c «Q»", "eval «Q»", "command «P» «W»"),
         *("{ cat <<E\n«W» it's\nE\n}", "{ cat <<'E' >«F»\n«W»\nE\n}", "{ cat <<-E\n\t«W»\n\tE\n}", "cat <<< «W»"),
         *("env «P» «W»", "timeout 5 «P» «W»", "tee «F» </dev/null", "touch «F»", "mkdir -p «D»", "pushd «D»", "popd"),
+        *("r=(«W» «W»)", "r=(«F» «F»)", "r+=(«W»)", "r=«W»", "set -- «W» «W»", "shift", "bash -c «Q» _ «W» «F»"),
+        *("g «W» «F»", "g «F»", "{ coproc «P» «W»; wait; }", "{ coproc v { «P» «W»; cd «D»; }; wait; }"),
+        *(": {v}>«F»", "«P» {v}>«F» «W»", "mapfile -t r <a.txt"),
     ],
     "P": ["one", "two", "no", "o'n'e", '"two"', "\\one", "t\\\nwo", "$'\\x6fne'", "{one,x}"],
     "W": ["a", "b", "«W»«W»", "$v", '"$v"', "${v}x"] * 2
@@ -40,8 +43,10 @@ GRAMMAR = {
         *("$( «L» )", '"$( «L» )"', "`«P» a`", "${u:-«W»}", '"${u:-$( «C» )}"', "$((1+2))", "${v%x}", "${v:-z}"),
         *("{a,b}", "{1..3}", "{a,{b,c}}", "{a}", "{,x}", "{a,b", "}", "{08..10}", "*", "*.txt", "d*/*", "[ab].txt"),
         *("[!a]*", "'*'", "?", "\\*", "~", "~/x", "$PWD", '"$(pwd)"'),
+        *('"$@"', '"$@"', '"${r[@]}"', '"${r[@]}"', "$1", '"$2"', "$r", "${r[@]}", "@(a|b).txt", 'x!(a|"$( «P» )")'),
     ],
     "F": ["x", "y.txt", "'p q'", "dir/z", "$v.out", '"o$v"', "a.t*", "./w"],
+    "H": ["", "", "shopt -s extglob\n", "g() { «C»; }; ", 'g() { «P» "$@" «W»; «C»; }\n', "r=(a «W»); set -- b «W»; "],
     "D": ["dir", "dir/sub", "sub", "missing", "..", "-", "link", "$v", "link/.."],
 }
 
@@ -88,7 +93,7 @@ def test_bash_does_only_what_was_foreseen(tmp_path, seed):
         for name in ("a.txt", "b.txt", "dir/c.txt"):
             (root / name).touch()
             os.utime(root / name, (0, 0))
-        line = generate(rng, "L", 0)
+        line = generate(rng, "H", 0) + generate(rng, "L", 0)
         effects = analyse(line, str(root), str(root))
         paths = [effect.path for effect in effects if isinstance(effect, Edit)]
         edited = {os.path.realpath(path) for path in paths}

@@ -1,5 +1,6 @@
 """lines.txt holds model-labelled lines under `## MODE DECISION [unconfined]`; ⏎ is a newline and → a tab."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -45,5 +46,5 @@ def test_a_stricter_mode_or_a_missing_sandbox_never_widens(judge):
 def test_a_line_is_decided_alike_wherever_it_stands(judge, form):
     for line in LINES:
         verdict = judge.verdict(line)
-        if verdict.parsed and line.strip("# ") and not line.startswith(("#", "f()", "function")):
+        if verdict.parsed and line.strip("# ") and not re.match(r"#|\w+\(\)|function", line):
             assert judge.verdict(form.format(line)).decision == verdict.decision, line
