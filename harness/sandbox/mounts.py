@@ -1,6 +1,5 @@
 """What a command sees: the plan that bubblewrap and Seatbelt each carry out."""
 
-import os
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
@@ -25,6 +24,11 @@ class Mount(NamedTuple):
     path: str
     source: str
 
+    @property
+    def is_the_hosts(self) -> bool:
+        """Whether it shows the host's own files of that name."""
+        return self.source == self.path and self.kind in (Kind.READ, Kind.WRITE)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -40,16 +44,20 @@ class Plan:
         found = nearest(path, self.mounts)
         return self.mounts[found] if found else None
 
+    def around(self, path: str) -> Mount | None:
+        """The mount that a mount at `path` lies on."""
+        return self.mount_of(path.rpartition("/")[0])
+
     def shows(self, path: str) -> bool:
         """Whether a command that opens `path` gets the host's file of that name."""
         mount = self.mount_of(path)
-        return mount is not None and mount.source == mount.path and mount.kind in (Kind.READ, Kind.WRITE)
+        return mount is not None and mount.is_the_hosts
 
     def pins(self, paths: Iterable[str] | None = None) -> Pins:
         """For each writable mount, the directories in it whose renaming would carry a deeper mount's path away."""
         pins: dict[str, set[str]] = {}
         for path in self.mounts if paths is None else paths:
-            outer = self.mount_of(os.path.dirname(path))
+            outer = self.around(path)
             if outer and outer.kind == Kind.WRITE:
                 pins.setdefault(outer.path, set()).update(up for up in parents(path) if len(up) > len(outer.path))
         return {path: sorted(inner, reverse=True) for path, inner in pins.items() if inner}
@@ -71,7 +79,9 @@ def parents(path: str) -> Iterator[str]:
 
 def nearest(path: str, among: Container[str]) -> str | None:
     """`path`, or the closest directory above it, that is one of `among`."""
-    return path if path in among else next((up for up in parents(path) if up in among), None)
+    while path and path not in among:
+        path = path.rpartition("/")[0]
+    return path or None
 
 
 def within(path: str, directory: str) -> bool:

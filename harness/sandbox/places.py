@@ -42,7 +42,7 @@ class Places:
         """Bubblewrap would make them itself, but follow any link that a command had left to lead it astray."""
         places = set()
         for mount in plan.ordered():
-            outer = plan.mount_of(os.path.dirname(mount.path))
+            outer = plan.around(mount.path)
             if outer and outer.kind == Kind.WRITE and outer.source in self.private:
                 place, is_directory = outer.source + mount.path[len(outer.path) :], os.path.isdir(mount.source)
                 is_ready = os.path.isdir(place) if is_directory else os.path.isfile(place)

@@ -7,7 +7,6 @@ into it. The keeper reads a pipe from harness: however harness ends, the pipe cl
 
 import json
 import os
-import re
 import shlex
 import socket
 import subprocess
@@ -15,6 +14,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from harness.programs import find_program
@@ -36,7 +36,7 @@ exec 5>&- 6<&-; cd "$PWD" || exit
 """
 _ISOLATION = ("--unshare-user", "--disable-userns", "--cap-drop", "ALL", "--new-session", "--seccomp", "4")
 _KERNEL_FILES = ("--ro-bind", "/proc", "/proc", "--dev", "/dev", "--size", str(2 << 30), "--tmpfs", "/dev/shm")
-_MANY_MOUNTS = 100
+_MANY_MOUNTS = 12
 _LONGEST_VARIABLE = 30_000  # characters; the kernel takes 128 KiB
 
 
@@ -57,7 +57,7 @@ class Bubblewrap:
         self._watchdog = Watchdog(self.processes, self._stop_everything, [scratch, str(root or scratch)])
 
     def launch(self, plan: Plan, argv: Sequence[str], env: Mapping[str, str], label: str) -> Launch:
-        pins, late = plan.pins(), _late_mounts(plan)
+        pins, late = plan.pins(), self._late_mounts(plan)
         options = [*_ISOLATION, *_KERNEL_FILES, "--perms", "0", "--dir", os.path.dirname(PINS), "--dir", PINS]
         for mount in plan.ordered():
             if mount.path not in late:
@@ -118,6 +118,17 @@ class Bubblewrap:
         with suppress(subprocess.TimeoutExpired):
             self._keeper.communicate(timeout=2)
         self.processes.close()
+
+    def _late_mounts(self, plan: Plan) -> dict[str, Mount]:
+        """Bubblewrap slows down with the square of its mounts, so when there are many it gets only the others."""
+        late = _coverable(plan)
+        return late if len(late) >= _MANY_MOUNTS and self._can_cover else {}
+
+    @cached_property
+    def _can_cover(self) -> bool:
+        from harness.sandbox.linux.covers import can_cover
+
+        return can_cover(self._pid)
 
     def _cover(self, pid: str, mounts: Sequence[Mount], pins: Pins) -> bool:
         from harness.sandbox.linux.covers import cover
@@ -180,17 +191,14 @@ def _handed_over(argv: Sequence[str], env: Mapping[str, str]) -> tuple[dict[str,
     return others | {"HARNESS_COMMAND": f"{exports}exec -- {line}"}, words
 
 
-def _late_mounts(plan: Plan) -> dict[str, Mount]:
-    """Bubblewrap slows down with the square of its mounts, so when there are many it gets only the others."""
-    kernel = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
-    if len(plan.mounts) < _MANY_MOUNTS or kernel < (5, 12):
-        return {}
-    inner = {up for path in plan.mounts for up in parents(path)}
+def _coverable(plan: Plan) -> dict[str, Mount]:
+    """The masks and locks that lie on the host's own files, and have no mount inside them."""
+    inner = {up for folder in {path.rpartition("/")[0] for path in plan.mounts} for up in (folder, *parents(folder))}
     return {
         path: mount
         for path, mount in plan.mounts.items()
         if path not in inner and (mount.kind == Kind.MASK or mount == same(Kind.READ, path))
-        if (outer := plan.mount_of(os.path.dirname(path))) and plan.shows(outer.path)
+        if (outer := plan.around(path)) and outer.is_the_hosts
     }
 
 

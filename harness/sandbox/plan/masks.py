@@ -210,6 +210,7 @@ def _is_changed(path: str, entry: _Tracked) -> bool:
     return sha1(b"blob %d\0" % real.st_size + os.fsencode(read_regular(path))).hexdigest() != entry.blob
 
 
+@cache
 def _pattern(path: str) -> str:
     """Matches just `path`, or as good as, in the syntax of both exclude and attributes files."""
     return re.sub(r"\s", "?", re.sub(r"([\\*?\[])", r"\\\1", path))

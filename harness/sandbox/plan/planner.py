@@ -232,7 +232,7 @@ class Planner:
 def _drop_what_masks_cover(plan: Plan, root: str) -> None:
     """A mask has no place to mount on. Outside the workspace, one gives way to a grant for something inside it."""
     for mount in plan.ordered():
-        outer = plan.mount_of(os.path.dirname(mount.path))
+        outer = plan.around(mount.path)
         if outer and outer.kind == Kind.MASK:
             if mount.kind == Kind.MASK or within(outer.path, root):
                 del plan.mounts[mount.path]
