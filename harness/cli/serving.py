@@ -1,7 +1,6 @@
 """What `harness mcp` and `harness serve` do alike before they start."""
 
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +12,13 @@ from harness.errors import HarnessError
 from harness.events import Approver, Event, Notice
 from harness.serve.approver import command_approver
 from harness.text import printable
+from harness.tools.extras import missing_extra
 from harness.workspace import Workspace, find_workspace
 
 
-def require_extra(extra: str, *modules: str) -> None:
-    if not all(map(find_spec, modules)):
-        raise HarnessError(f"This needs the `{extra}` extra. In harness's checkout: pip install '.[{extra}]'")
+def require_extra(extra: str) -> None:
+    if cure := missing_extra(extra):
+        raise HarnessError(cure)
 
 
 def show_notice(event: Event) -> None:

@@ -14,7 +14,7 @@ from harness.tools.base import Tool, ToolContext
 
 # Models trained on other agents add these; they never change what a call does.
 _COMMENTARY = {"description", "explanation", "reason", "justification"}
-_TYPES: dict[str, tuple[type, ...]] = {
+TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
     "integer": (int,),
     "number": (int, float),
@@ -24,7 +24,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "null": (type(None),),
 }
 # keyword: the types that it bounds, the test, and how to say it
-_BOUNDS: dict[str, tuple[tuple[type, ...], Callable[[Any, Any], object], str]] = {
+BOUNDS: dict[str, tuple[tuple[type, ...], Callable[[Any, Any], object], str]] = {
     "minimum": ((int, float), operator.ge, "be at least"),
     "maximum": ((int, float), operator.le, "be at most"),
     "exclusiveMinimum": ((int, float), operator.gt, "be more than"),
@@ -47,42 +47,16 @@ def object_schema(required: dict[str, str], optional: dict[str, str] | None = No
 
 def check_arguments(tool: Tool, arguments: object) -> Json:
     """`arguments` as `tool.run` expects them. Raises ToolError with the right form of the call."""
-    listed = tool.parameters.get("properties", {})
-    # A tool may take more than is worth its tokens in every prompt, or check more than a model server can be shown.
-    schema = getattr(tool, "accepts", tool.parameters)
-    # A stray argument to a search does no harm, while ignoring `append` or `cwd` would do the wrong thing.
-    only_looks = tool.runs_in_dry_run and not tool.changes_files
+    schema = tool.accepts or tool.parameters
     try:
         given = _typed(arguments or {}, ["object"], "the arguments")
         if not schema.get("additionalProperties"):
-            stray = [name for name in given if name not in schema.get("properties", {})]
-            for name in stray:
-                if given[name] and not only_looks and name not in _COMMENTARY:
-                    raise ToolError(f"there is no argument {clip(name, 100)}")
-            given = {name: value for name, value in given.items() if name not in stray}
+            given = _without_strays(given, schema, tool)
         return _members(given, schema, "")
     except ToolError as error:
+        listed = tool.parameters.get("properties", {})
         names = (name if name in schema.get("required", ()) else f"{name}?" for name in listed)
         raise ToolError(f"Not run: {error}. Call {tool.name}({', '.join(names)}).") from None
-
-
-def schema_fault(schema: Any) -> str:
-    """What would keep a hand-written schema from being checked, if anything."""
-    if not isinstance(schema, dict):
-        return f"{schema!r} is not a table"
-    kinds = schema.get("type", [])
-    if unknown := [kind for kind in (kinds if isinstance(kinds, list) else [kinds]) if str(kind) not in _TYPES]:
-        return f"the type {unknown[0]!r} is not one of {', '.join(_TYPES)}"
-    keyword = ""
-    try:
-        for keyword in schema.keys() & _BOUNDS.keys():
-            bounded, holds, _ = _BOUNDS[keyword]
-            holds(bounded[0](), schema[keyword])
-        keyword = "properties or anyOf"
-        inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ()), *schema.get("oneOf", ())]
-    except (TypeError, AttributeError, re.error) as error:
-        return f"its {keyword} is not valid ({error})"
-    return next(filter(None, map(schema_fault, [*inner, *([schema["items"]] if "items" in schema else [])])), "")
 
 
 def refuse_placeholder(text: str, context: ToolContext) -> None:
@@ -91,13 +65,22 @@ def refuse_placeholder(text: str, context: ToolContext) -> None:
         raise ToolError("Not run: [redacted:...] hides a secret and is not its value. Leave that value alone.")
 
 
+def _without_strays(given: Json, schema: Json, tool: Tool) -> Json:
+    """A stray argument to a search does no harm, while ignoring `append` or `cwd` would do the wrong thing."""
+    known, only_looks = schema.get("properties", {}), tool.runs_in_dry_run and not tool.changes_files
+    for name, value in given.items():
+        if value and name not in known and name not in _COMMENTARY and not only_looks:
+            raise ToolError(f"there is no argument {clip(name, 100)}")
+    return {name: value for name, value in given.items() if name in known}
+
+
 def _checked(value: Any, schema: Json, name: str) -> Any:
     if choices := schema.get("anyOf") or schema.get("oneOf"):
         return _any_of(value, choices, name)
     if kinds := schema.get("type"):
         value = _typed(value, [kinds] if isinstance(kinds, str) else kinds, name)
-    for keyword in schema.keys() & _BOUNDS.keys():
-        bounded, holds, words = _BOUNDS[keyword]
+    for keyword in schema.keys() & BOUNDS.keys():
+        bounded, holds, words = BOUNDS[keyword]
         if isinstance(value, bounded) and not holds(value, schema[keyword]):
             raise ToolError(f"{name} must {words} {json.dumps(schema[keyword], ensure_ascii=False)}")
     if isinstance(value, dict):
@@ -112,7 +95,7 @@ def _checked(value: Any, schema: Json, name: str) -> Any:
 def _any_of(value: Any, choices: list[Json], name: str) -> Any:
     faults = []
     # A choice that takes the value as it is goes before one that would convert it.
-    for choice in sorted(choices, key=lambda choice: type(value) not in _TYPES.get(str(choice.get("type")), ())):
+    for choice in sorted(choices, key=lambda choice: type(value) not in TYPES.get(str(choice.get("type")), ())):
         try:
             return _checked(value, choice, name)
         except ToolError as error:
@@ -136,7 +119,7 @@ def _members(given: Json, schema: Json, prefix: str) -> Json:
 
 
 def _typed(value: Any, kinds: list[str], name: str) -> Any:
-    types = [python_type for kind in kinds for python_type in _TYPES.get(kind, ())]
+    types = [python_type for kind in kinds for python_type in TYPES.get(kind, ())]
     if isinstance(value, str) and str not in types:
         value = _decoded(value, types)
     if isinstance(value, float) and value.is_integer() and int in types and float not in types:

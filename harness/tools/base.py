@@ -49,7 +49,9 @@ class ToolContext:
 class Tool(ABC):
     name: str
     description: str
-    parameters: Json  # a JSON Schema of type object; the gate checks arguments against it
+    parameters: Json  # a JSON Schema of type object, as the model is shown it
+    # What arguments are checked against, if that is more than is worth its tokens or than a server can be shown.
+    accepts: Json | None = None
     changes_files = False  # so calls are recorded for undo
     runs_in_dry_run = False  # it has no effect outside the workspace
 

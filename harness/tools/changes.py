@@ -1,23 +1,21 @@
-"""What write and edit share: the hash check, the diff, the atomic write and the report."""
+"""What write and edit share: the hash check, the atomic write and the report."""
 
 import hashlib
 import io
 import os
 from abc import abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harness.errors import ToolError
 from harness.events import Json
 from harness.tools.base import ToolContext, ToolResult
+from harness.tools.diffs import spliced, unified_diff
 from harness.tools.files import PathTool, Target, explained, open_file, replace_file, require_text
-from harness.tools.matching import Splice, line_end, line_number, line_start, split_lines
+from harness.tools.matching import Splice, line_number
 from harness.tools.pages import Seen, last_seen, show_page
 from harness.tools.syntax import new_syntax_error
 
 _LARGEST_FILE = 1 << 30
-_DIFF_CONTEXT = 3
-_MOST_LINES_COMPARED = 5000
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,9 @@ class Original:
     data: bytes
     status: os.stat_result | None  # None if there is no file yet
     digest: str
+
+    def diff(self, splices: list[Splice]) -> str:
+        return unified_diff(self.target.name, self.data if self.status else None, splices)
 
     def refusal(self, why: str, context: ToolContext, near: int = 1) -> ToolError:
         """An error that shows the current text, so that the next try can work."""
@@ -61,12 +62,12 @@ class ChangeTool(PathTool):
         if original.status:
             # The user approves a change to this version, and to no later one.
             context.seen.setdefault(target.path, Seen(original.digest))
-        return _diff(original, splices)
+        return original.diff(splices)
 
     def run(self, args: Json, context: ToolContext) -> ToolResult:
         target = self.target(args, context)
         original, splices = self._plan(args, target, context)
-        pieces = list(_pieces(original.data, splices, 0, len(original.data)))
+        pieces = list(spliced(original.data, splices, 0, len(original.data)))
         digest = hashlib.sha256()
         for piece in pieces:
             digest.update(piece)
@@ -78,7 +79,7 @@ class ChangeTool(PathTool):
         before = last_seen(target, context)
         seen = context.seen[target.path] = Seen(digest.hexdigest(), not original.data or bool(before and before.whole))
         text = f"{self.report(original, splices, context)}\n[hash {seen.hash}]"
-        return ToolResult(text + new_syntax_error(target.name, original.data, pieces), diff=_diff(original, splices))
+        return ToolResult(text + new_syntax_error(target.name, original.data, pieces), diff=original.diff(splices))
 
     def _plan(self, args: Json, target: Target, context: ToolContext) -> tuple[Original, list[Splice]]:
         if target.source != target.path:
@@ -107,68 +108,3 @@ def _load(target: Target, context: ToolContext) -> Original:
                 raise ToolError(f"{target.name} is over 1 GiB, too large for this tool. Use bash with sed.")
             data = file.read()
     return Original(target, data, status, hashlib.sha256(data).hexdigest())
-
-
-def _pieces(data: bytes, splices: list[Splice], start: int, end: int) -> Iterator[bytes | memoryview]:
-    view = memoryview(data)
-    for splice in splices:
-        yield view[start : splice.start]
-        yield splice.text
-        start = splice.end
-    yield view[start:end]
-
-
-def changed_regions(data: bytes, splices: list[Splice], margin: int) -> Iterator[tuple[int, int, bytes, bytes]]:
-    """Each run of changes with `margin` lines around it: its first line before and after, and its text likewise."""
-    number, counted, drift = 1, 0, 0
-    for start, end, group in _nearby(data, splices, margin):
-        number += data.count(b"\n", counted, start)
-        counted = start
-        before, after = data[start:end], b"".join(_pieces(data, group, start, end))
-        yield number, number + drift, before, after
-        drift += after.count(b"\n") - before.count(b"\n")
-
-
-def _nearby(data: bytes, splices: list[Splice], margin: int) -> Iterator[tuple[int, int, list[Splice]]]:
-    start = end = last_line_end = 0
-    group: list[Splice] = []
-    for splice in splices:
-        # Each line's ends are looked for once, however long it is and however many matches it has.
-        if splice.start >= end:
-            top = line_start(data, splice.start, margin)
-            if group and top > end:
-                yield start, end, group
-                group = []
-            start = start if group else top
-        if splice.end >= last_line_end:
-            last_line_end, end = line_end(data, splice.end), line_end(data, splice.end, margin)
-        group.append(splice)
-    yield start, end, group
-
-
-def _diff(original: Original, splices: list[Splice]) -> str:
-    name = original.target.name
-    rows = [f"--- {f'a/{name}' if original.status else '/dev/null'}\n+++ b/{name}\n".encode()]
-    for old_first, new_first, before, after in changed_regions(original.data, splices, _DIFF_CONTEXT):
-        rows += _hunks(split_lines(before), split_lines(after), old_first, new_first)
-    return b"".join(rows).decode(errors="replace")
-
-
-def _hunks(old: list[bytes], new: list[bytes], old_first: int, new_first: int) -> Iterator[bytes]:
-    from difflib import SequenceMatcher
-
-    # Comparing is quadratic at worst, so a huge region is shown as removed and added whole.
-    groups = (
-        SequenceMatcher(None, old, new).get_grouped_opcodes(_DIFF_CONTEXT)
-        if min(len(old), len(new)) <= _MOST_LINES_COMPARED
-        else [[("replace", 0, len(old), 0, len(new))]]
-    )
-    for group in groups:
-        (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = group[0], group[-1]
-        removed, added = old_end - old_start, new_end - new_start
-        starts = old_first + old_start - (not removed), new_first + new_start - (not added)
-        yield b"@@ -%d,%d +%d,%d @@\n" % (starts[0], removed, starts[1], added)
-        for kind, i, j, k, m in group:
-            for sign, lines in [(b" ", old[i:j])] if kind == "equal" else [(b"-", old[i:j]), (b"+", new[k:m])]:
-                for line in lines:
-                    yield sign + line + (b"" if line.endswith(b"\n") else b"\n\\ No newline at end of file\n")

@@ -4,16 +4,15 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from harness.config.schema import CustomTool
 from harness.errors import ConfigError, ToolError
 from harness.events import Json
-from harness.tools.arguments import schema_fault
 from harness.tools.base import Tool, ToolContext, ToolResult
 from harness.tools.bash import DEFAULT_TIMEOUT, run_command
-from harness.tools.schemas import fit_schema
+from harness.tools.schemas import fit_schema, schema_fault
 from harness.workspace import Workspace
 
 _SLOT = re.compile(r"\{([\w-]+)\}")
@@ -27,19 +26,8 @@ class CommandTool(Tool):
     def __init__(self, name: str, settings: CustomTool, workspace: Workspace) -> None:
         self.name, self.description = name, settings.description
         self._command = anchored(settings.command, workspace)
-        self._members = members = settings.parameters
-        required = [
-            key for key, member in members.items() if member.get("required", "default" not in member) is not False
-        ]
-        properties = {
-            key: {"type": "string"}
-            | {word: value for word, value in member.items() if not (word == "required" and isinstance(value, bool))}
-            for key, member in members.items()
-        }
-        for key, member in properties.items():
-            if fault := schema_fault(member):
-                raise ConfigError(f"tools.{name}.parameters.{key}: {fault}. Correct it in agent.toml.")
-        self.accepts = {"type": "object", "properties": properties, "required": required}
+        self._members = settings.parameters
+        self.accepts = _schema(name, settings.parameters)
         self.parameters = fit_schema(self.accepts)
         self._refuse_code_slots()
 
@@ -89,6 +77,19 @@ class CommandTool(Tool):
         member, value = self._members[name], values[name]
         if not (isinstance(value, int | float) or value in [*member.get("enum", ()), member.get("default")]):
             raise ToolError(f"Not run: {name} starts with -, so it would be taken for an option. Give a plain value.")
+
+
+def _schema(tool: str, members: Mapping[str, Json]) -> Json:
+    """In agent.toml each parameter says whether it is required, and is a string unless it names a type."""
+    properties, required = {}, []
+    for name, member in members.items():
+        properties[name] = schema = {"type": "string", **member}
+        says_required = isinstance(schema.get("required"), bool)  # else it may list an object's required members
+        if schema.pop("required") if says_required else "default" not in schema:
+            required.append(name)
+        if fault := schema_fault(schema):
+            raise ConfigError(f"tools.{tool}.parameters.{name}: {fault}. Correct it in agent.toml.")
+    return {"type": "object", "properties": properties, "required": required}
 
 
 def _spelled(value: Any) -> str:

@@ -1,5 +1,6 @@
 """edit: replace a piece of a file's text."""
 
+from collections.abc import Iterator
 from itertools import islice
 
 from harness.errors import ToolError
@@ -7,12 +8,14 @@ from harness.events import Json
 from harness.tools import slips
 from harness.tools.arguments import object_schema
 from harness.tools.base import ToolContext
-from harness.tools.changes import ChangeTool, Original, changed_regions
+from harness.tools.changes import ChangeTool, Original
+from harness.tools.diffs import changed_regions
 from harness.tools.matching import Splice, find_splices, line_end, line_number, line_start, split_lines
 from harness.tools.pages import numbered
 from harness.tools.search import missing
 
 _MOST_REPLACED = 100_000
+_MOST_COUNTED = 100
 _MOST_SHOWN = 5
 _EXCERPT_LINES = 12
 _SEARCHED_FOR_LIKENESS = 1 << 20
@@ -38,7 +41,7 @@ class EditTool(ChangeTool):
             raise original.refusal("is not empty, so old must be some of its text", context)
         if old == new:
             raise ToolError("Nothing was written: old and new are the same. Put the changed text in new.")
-        splices = _matches(data, old, new, _MOST_REPLACED + 1 if args.get("all") else 100, context)
+        splices = _matches(data, old, new, _MOST_REPLACED + 1 if args.get("all") else _MOST_COUNTED, context)
         if not splices:
             raise _not_found(original, old, new, context)
         if len(splices) > 1 and not args.get("all"):
@@ -47,12 +50,7 @@ class EditTool(ChangeTool):
             raise ToolError(f"Nothing was written: old is in {name} over {_MOST_REPLACED} times. Use bash with sed.")
         if old.count(b"\n") > new.count(b"\n"):
             slips.check_complete(new, old)
-        apart: list[Splice] = []
-        for start, end, text in splices:
-            if not apart or start >= apart[-1].end:
-                above = data[max(0, start - _NEAR) : start] if b" " in text else b""
-                apart.append(Splice(start, end, slips.with_recipe_tabs(name, text, above, data)))
-        return apart
+        return list(_apart(splices, original))
 
     def report(self, original: Original, splices: list[Splice], context: ToolContext) -> str:
         places = f" in {len(splices)} places" if len(splices) > 1 else ""
@@ -72,10 +70,20 @@ def _matches(data: bytes, old: bytes, new: bytes, most: int, context: ToolContex
             slips.check_unnumbered(new, data)
     elif (number := slips.first_number(old)) and (bare := slips.without_numbers(old)).strip():
         splices = find_splices(data, bare, slips.without_numbers(new, old), most)
-        # The copied number also says which of several matches is meant.
-        if 1 < len(splices) <= 100 >= most:
+        # The copied number also says which of several matches is meant, unless all of them are.
+        if len(splices) > 1 and most <= _MOST_COUNTED:
             splices = [splice for splice in splices if line_number(data, splice.start) == number] or splices
     return [splice for splice in splices if not _splits_secret(data, splice, context)]
+
+
+def _apart(splices: list[Splice], original: Original) -> Iterator[Splice]:
+    """Those that overlap no earlier one, as they are to be written."""
+    data, reached = original.data, 0
+    for start, end, text in splices:
+        if start >= reached:
+            above = data[max(0, start - _NEAR) : start] if b" " in text else b""
+            yield Splice(start, end, slips.with_recipe_tabs(original.target.name, text, above, data))
+            reached = end
 
 
 def _splits_secret(data: bytes, splice: Splice, context: ToolContext) -> bool:
@@ -93,7 +101,7 @@ def _ambiguous(original: Original, splices: list[Splice], context: ToolContext) 
     data = original.data
     starts = sorted({line_start(data, splice.start) for splice in splices[:_MOST_SHOWN]})
     lines = [numbered([data[start : line_end(data, start)]], line_number(data, start), context) for start in starts]
-    count = len(splices) if len(splices) < 100 else "100 or more"
+    count = len(splices) if len(splices) < _MOST_COUNTED else f"{_MOST_COUNTED} or more"
     return ToolError(
         f"Nothing was written: old is in {original.target.name} {count} times. "
         "Add the line before or after it to old and new, or set all to true. It is at:\n" + "\n".join(lines)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from harness.errors import ToolError
+from harness.errors import NO_OTHER_ROUTE, ToolError
 from harness.events import Json
 from harness.tools.base import Tool, ToolContext
 
@@ -101,7 +101,7 @@ def open_file(target: Target, context: ToolContext) -> BinaryIO:
         status = os.fstat(descriptor)
         _require_regular(status, target)
         if status.st_nlink > 1 and any(_is_file(status, denied) for denied in context.denied_files()):
-            raise ToolError(f"{target.name} is a hard link to a file that the rules deny. Do not try another route.")
+            raise ToolError(f"{target.name} is a hard link to a file that the rules deny. {NO_OTHER_ROUTE}")
     except BaseException:
         os.close(descriptor)
         raise

@@ -6,7 +6,8 @@ from harness.events import Json
 from harness.tools.arguments import object_schema
 from harness.tools.base import ToolContext, ToolResult
 from harness.tools.files import PathTool, explained
-from harness.tools.search import find_files, glob_pattern, split_glob, undenied_names
+from harness.tools.patterns import glob_pattern, split_glob
+from harness.tools.search import find_files, undenied_names
 
 _MOST_NAMES = 500
 

@@ -15,7 +15,8 @@ from harness.tools.arguments import object_schema
 from harness.tools.base import ToolContext, ToolResult
 from harness.tools.files import PathTool, Target, explained, open_file
 from harness.tools.pages import shown_line
-from harness.tools.search import find_files, glob_pattern, missing, ripgrep, shallow_first, split_glob, within
+from harness.tools.patterns import glob_pattern, split_glob
+from harness.tools.search import find_files, missing, ripgrep, shallow_first, within
 
 _MOST_LINES = 200
 _FILES_AT_ONCE = 100
@@ -33,8 +34,8 @@ class GrepTool(PathTool):
         return super().subject({"path": _scope(args)[0]})
 
     def run(self, args: Json, context: ToolContext) -> ToolResult:
-        target, pattern = self.target(args, context), args["pattern"]
-        if "\n" in (pattern := pattern.strip("\r\n")) or "\0" in pattern or len(pattern) > _LONGEST_PATTERN:
+        target, pattern = self.target(args, context), args["pattern"].strip("\r\n")
+        if "\n" in pattern or "\0" in pattern or len(pattern) > _LONGEST_PATTERN:
             raise ToolError("grep matches one line at a time. Use a shorter pattern, with no line break.")
         if not os.path.lexists(target.source):
             raise missing(target, context)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from harness.errors import ToolError
+from harness.text import count
 from harness.tools.base import ToolContext
 from harness.tools.files import Target
 
@@ -63,7 +64,7 @@ def show_page(
     digest, total, chunks = _survey(file)
     offset = max(1, total + 1 + offset if offset < 0 else offset)
     if offset > max(total, 1):
-        raise ToolError(f"{target.name} has only {total} line{'s' * (total != 1)}. Use a smaller offset, or none.")
+        raise ToolError(f"{target.name} has only {count(total, 'line')}. Use a smaller offset, or none.")
     seen = last_seen(target, context)
     if not seen or seen.digest != digest:
         seen = context.seen[target.path] = Seen(digest)
@@ -89,9 +90,8 @@ def show_page(
 
 
 def _footer(first: int, last: int, total: int, cut: int, seen: Seen) -> str:
-    extent = (
-        "empty file, " if not total else "" if (first, last) == (1, total) else f"lines {first}-{last} of {total}, "
-    )
+    part = "" if (first, last) == (1, total) else f"lines {first}-{last} of {total}, "
+    extent = part if total else "empty file, "
     more = f". For more, read with offset={last + 1}" if last < total else ""
     wider = f". For more of line {cut}, read with offset={cut} limit=1" if cut else ""
     return f"[{extent}hash {seen.hash}{more}{wider}]"
@@ -112,12 +112,12 @@ def _seek_line(file: BinaryIO, number: int, counts: list[int]) -> None:
     file.seek(0)
     file.seek(len(codecs.BOM_UTF8) if file.read(3) == codecs.BOM_UTF8 else 0)
     ahead = number - 1
-    for index, count in enumerate(counts if ahead else ()):
-        if ahead <= count:
+    for index, lines in enumerate(counts if ahead else ()):
+        if ahead <= lines:
             file.seek(index * _CHUNK)
             file.seek(-len(file.read(_CHUNK).split(b"\n", ahead)[-1]), 1)
             return
-        ahead -= count
+        ahead -= lines
 
 
 def _next_line(file: BinaryIO, size: int) -> bytes:

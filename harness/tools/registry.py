@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from harness.config.schema import Config
 from harness.tools.base import Tool
 from harness.tools.bash import BashTool
 from harness.tools.edit import EditTool
+from harness.tools.extras import missing_extra
 from harness.tools.glob import GlobTool
 from harness.tools.grep import GrepTool
 from harness.tools.read import ReadTool
@@ -32,8 +32,8 @@ def build_tools(
     with ExitStack() as stack:
         if config.mcp and workspace.origin:
             notify("MCP servers are not started in a dry run.")
-        elif config.mcp and not find_spec("mcp"):
-            notify("MCP servers need the `mcp` extra. In harness's checkout: pip install '.[mcp]'")
+        elif config.mcp and (cure := missing_extra("mcp")):
+            notify(f"MCP servers are not started. {cure}")
         elif config.mcp:
             from harness.tools.mcp import mcp_tools
 

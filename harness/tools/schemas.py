@@ -1,10 +1,12 @@
-"""Other people's JSON Schemas, rewritten in the few keywords that Ollama passes on to the model."""
+"""Other people's JSON Schemas: checked, and rewritten in the few keywords that Ollama passes on to the model."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from harness.events import Json
+from harness.tools.arguments import BOUNDS, TYPES
 
 # Ollama drops these in silence, and some crash its constrained output, so they become words.
 _DESCRIBED = (
@@ -22,6 +24,25 @@ _DESCRIBED = (
 )
 _DEEPEST = 8
 _MOST_NODES = 500  # references can multiply a small schema without end
+
+
+def schema_fault(schema: Any) -> str:
+    """What would keep a hand-written schema from being checked, if anything."""
+    if not isinstance(schema, dict):
+        return f"{schema!r} is not a table"
+    kinds = schema.get("type", [])
+    if unknown := [kind for kind in (kinds if isinstance(kinds, list) else [kinds]) if str(kind) not in TYPES]:
+        return f"the type {unknown[0]!r} is not one of {', '.join(TYPES)}"
+    keyword = ""
+    try:
+        for keyword in schema.keys() & BOUNDS.keys():
+            bounded, holds, _ = BOUNDS[keyword]
+            holds(bounded[0](), schema[keyword])
+        keyword = "properties or anyOf"
+        inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ()), *schema.get("oneOf", ())]
+    except (TypeError, AttributeError, re.error) as error:
+        return f"its {keyword} is not valid ({error})"
+    return next(filter(None, map(schema_fault, [*inner, *([schema["items"]] if "items" in schema else [])])), "")
 
 
 def fit_schema(schema: Json) -> Json:

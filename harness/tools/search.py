@@ -1,7 +1,6 @@
-"""Finding files with ripgrep: what grep and glob share."""
+"""Finding files with ripgrep: for grep, for glob, and for a path that is misspelt."""
 
 import os
-import re
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,8 +11,6 @@ from harness.tools.base import ToolContext
 from harness.tools.files import Target, open_directory
 
 TIME_LIMIT = 120
-_GLOB_PIECE = r"(?:(?<=/)|^)\*\*/|\*\*+|\[[!^]?\]?[^\]]*\]|\\.|."
-_GLOB_MEANING = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
 
 
 def ripgrep(context: ToolContext) -> list[str]:
@@ -26,7 +23,7 @@ def find_files(folder: Target, context: ToolContext, *options: str) -> list[str]
     root = context.workspace.root
     # Only outside git: in a repository this flag would let a .gitignore above it apply.
     if not (Path(folder.path).is_relative_to(root) and (root / ".git").exists()):
-        argv += ["--no-require-git", *["--no-ignore-parent"] * (folder.path == str(root))]
+        argv += ["--no-require-git", *(["--no-ignore-parent"] if folder.path == str(root) else [])]
     with open_directory(folder.source) as directory:
         # Where the system can, start in the directory that was opened, not in whatever has its name by now.
         start = opened if os.path.exists(opened := f"/proc/self/fd/{directory}") else folder.source
@@ -61,38 +58,6 @@ def undenied_names(folder: Target, paths: list[str], context: ToolContext) -> It
         file = within(folder, relative, context)
         if not context.policy.read_denied(file.path):
             yield file.name
-
-
-def split_glob(pattern: str) -> tuple[str, str]:
-    """The folder that `pattern` starts with, which is what the rules judge, and the glob within it."""
-    if pattern == "~" or os.path.basename(pattern) in (".", ".."):
-        return pattern, ""
-    folder, slash, _ = re.split(r"[*?\[{\\]", pattern)[0].rpartition("/")
-    glob = pattern[len(folder + slash) :]
-    return folder or slash, f"./{glob}" if slash and glob else glob
-
-
-def glob_pattern(glob: str) -> re.Pattern[str]:
-    """To `fullmatch` relative paths. With no slash it matches at any depth, and a folder's name covers its files."""
-    anchored = "/" in glob.rstrip("/")
-    # Repeats add nothing but backtracking, and a model may be stuck on them.
-    glob = re.sub(r"(?:\*\*/)+", "**/", glob.removeprefix("./").strip("/"))
-    pieces, depth = [], 0
-    for piece in re.findall(_GLOB_PIECE, glob, re.DOTALL):
-        if piece == "{" or (depth and piece in ",}"):
-            depth += {"{": 1, ",": 0, "}": -1}[piece]
-            pieces.append({"{": "(?:", ",": "|", "}": ")"}[piece])
-        elif piece.startswith("[") and len(piece) > 2:
-            members = re.sub(r"[\[\\&~|]", r"\\\g<0>", piece[1:-1])
-            pieces.append(f"[^/{members[1:]}]" if members[0] in "!^" else f"[{members}]")
-        else:
-            pieces.append(_GLOB_MEANING.get(piece) or (".*" if piece.startswith("**") else re.escape(piece[-1])))
-    inside = "" if "*" in glob.rpartition("/")[2] else "(?:/.*)?"
-    try:
-        # The glob as plain text too, for names such as app/[id].tsx.
-        return re.compile(f"{'' if anchored else '(?:.*/)?'}(?:{''.join(pieces)}|{re.escape(glob)}){inside}", re.DOTALL)
-    except (re.error, RecursionError):
-        raise ToolError("That is not a valid glob. Use one such as *.py or src/**/*.ts.") from None
 
 
 def missing(target: Target, context: ToolContext) -> ToolError:

@@ -1,6 +1,5 @@
 """What the web tools share: a GET under the Net rules, with limits, and the mark on what comes back."""
 
-import importlib
 import ipaddress
 import socket
 import threading
@@ -8,15 +7,15 @@ import warnings
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
 import httpx
 
 from harness import __version__
 from harness.effects import Reach
-from harness.errors import ToolError
+from harness.errors import NO_OTHER_ROUTE, ToolError
 from harness.tools.base import ToolContext
+from harness.tools.extras import missing_extra
 
 TIME_LIMIT = 30.0
 SIZE_LIMIT = 5 << 20
@@ -39,16 +38,13 @@ def untrusted(text: str) -> str:
     return f"{_OPENING}\n{text.replace(_CLOSING, '[...]')}\n{_CLOSING}"
 
 
-def web_module(name: str) -> ModuleType:
-    try:
-        return importlib.import_module(name)
-    except ImportError:
-        raise ToolError("This needs harness's `web` extra. Tell the user to install it: pip install '.[web]'") from None
-
-
 def parse_html(html: str) -> Any:
+    if cure := missing_extra("web"):
+        raise ToolError(f"The page cannot be read. Tell the user: {cure}")
+    from bs4 import BeautifulSoup
+
     with warnings.catch_warnings(action="ignore"):  # about pages that look like XML or a URL
-        return web_module("bs4").BeautifulSoup(html, "html.parser")
+        return BeautifulSoup(html, "html.parser")
 
 
 def refuse_secret(text: str, context: ToolContext) -> None:
@@ -92,7 +88,7 @@ def _addresses(reach: Reach, trusted: bool) -> list[str]:
     if not (trusted or reach.host == "localhost" or addresses == [reach.host]):
         for address in map(ipaddress.ip_address, addresses):
             if not (getattr(address, "ipv4_mapped", None) or address).is_global:
-                raise ToolError(f"Refused: {reach.host} resolves to a private address. Do not try another route.")
+                raise ToolError(f"Refused: {reach.host} resolves to a private address. {NO_OTHER_ROUTE}")
     return addresses
 
 

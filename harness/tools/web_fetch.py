@@ -11,7 +11,7 @@ from harness.errors import ToolError
 from harness.events import Json
 from harness.tools.arguments import object_schema
 from harness.tools.base import Tool, ToolContext, ToolResult
-from harness.tools.web import Page, destination, get, parse_html, refuse_secret, untrusted, web_module
+from harness.tools.web import Page, destination, get, parse_html, refuse_secret, untrusted
 from harness.workspace import Workspace
 
 _FRAME_ROOM = 300
@@ -60,9 +60,9 @@ def _markdown(page: Page) -> str:
     for link in body.select("a[href]"):
         with suppress(ValueError):
             link["href"] = urljoin(page.url, link["href"])
-    converter = web_module("markdownify").MarkdownConverter(
-        heading_style="atx", escape_underscores=False, escape_asterisks=False
-    )
+    from markdownify import MarkdownConverter
+
+    converter = MarkdownConverter(heading_style="atx", escape_underscores=False, escape_asterisks=False)
     try:
         return str(converter.convert_soup(body)).strip()
     except RecursionError:

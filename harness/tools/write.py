@@ -4,6 +4,7 @@ import codecs
 
 from harness.errors import ToolError
 from harness.events import Json
+from harness.text import count
 from harness.tools import slips
 from harness.tools.arguments import object_schema
 from harness.tools.base import ToolContext
@@ -35,8 +36,8 @@ class WriteTool(ChangeTool):
         return [Splice(0, len(data), _saved_like(data, content))]
 
     def report(self, original: Original, splices: list[Splice], context: ToolContext) -> str:
-        count = len(split_lines(splices[0].text))
-        return f"{'Wrote' if original.status else 'Created'} {original.target.name}, {count} line{'s' * (count != 1)}."
+        lines = count(len(split_lines(splices[0].text)), "line")
+        return f"{'Wrote' if original.status else 'Created'} {original.target.name}, {lines}."
 
 
 def _require_read(original: Original, context: ToolContext) -> None:

@@ -19,6 +19,11 @@ class Tools:
     def __getattr__(self, name):
         return lambda **arguments: self.gate.call(name, arguments)
 
+    def refuses(self, name, **arguments):
+        """Whether the gate stops the call, rather than the tool failing."""
+        before = len(self.gate.record.refused)
+        return not self.gate.call(name, arguments).ok and len(self.gate.record.refused) > before
+
     @property
     def notices(self):
         return [event.text for event in self.events if isinstance(event, Notice)]

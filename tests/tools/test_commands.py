@@ -89,7 +89,7 @@ def test_a_faulty_schema_is_a_config_error(start, schema):
 
 
 def test_a_custom_tool_asks_and_is_held_by_the_sandbox(start, secret):
-    assert custom(start, ["true"], [], allow=False).show().refused
+    assert custom(start, ["true"], [], allow=False).refuses("show")
     assert "API_KEY" not in custom(start, ["cat", "{file}"], ['file = { type = "string" }']).show(file=".env").text
 
 

@@ -63,8 +63,8 @@ def test_rules_and_the_sandbox_hold_for_a_stdio_server(start, secret, home, capf
     assert tools.mcp__plain__cat(path="app.py").text == "print('hi')\n"
     assert "API_KEY" not in tools.mcp__plain__cat(path=".env").text
     assert not tools.mcp__plain__cat(path=str(home / "diary")).ok
-    assert tools.mcp__plain__drop().refused
-    assert tools.mcp__plain__die().refused
+    assert tools.refuses("mcp__plain__drop")
+    assert tools.refuses("mcp__plain__die")
     assert capfd.readouterr().err == ""
 
 

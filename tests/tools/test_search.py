@@ -77,16 +77,16 @@ def test_a_glob_may_be_sent_as_the_path(tools):
 
 
 def test_only_readable_or_approved_files_are_shown(start, repo, tmp_path):
-    plant(repo, "open.txt", "secrets/a.txt", "hr/pay.txt", ".env")
+    plant(repo, "open.txt", "secrets/a.txt", "hr/pay.txt", ".env", text="a needle\n")
     plant(tmp_path, "other/notes.txt", "other/.env")
     (repo / "link.txt").symlink_to("secrets/a.txt")
     (repo / "linked").symlink_to(tmp_path / "other")
     tools = start('[permissions]\ndeny = ["Read(secrets/)"]\nask = ["Read(hr/)"]', approver=approve)
-    assert tools.grep(pattern="needle").text == "open.txt:1:needle"
+    assert tools.grep(pattern="needle").text == "open.txt:1:a needle"
     assert tools.grep(pattern="needle", glob=".env").text == tools.grep(pattern="absent").text
     assert files_of(tools.grep(pattern="needle", path="hr")) == ["hr/pay.txt"]
     assert files_of(tools.grep(pattern="needle", path=str(tmp_path / "other"))) == [str(tmp_path / "other/notes.txt")]
-    assert tools.grep(pattern="needle", path="secrets").refused
+    assert tools.refuses("grep", pattern="needle", path="secrets")
     assert tools.glob(pattern="*.txt").text == "open.txt\nhr/pay.txt"
 
 
@@ -98,8 +98,8 @@ def test_the_private_tmp_goes_by_the_name_that_commands_know(start):
 
 
 def test_a_glob_outside_the_workspace_asks(tools, home):
-    assert tools.glob(pattern="~/*").refused
-    assert tools.glob(pattern="../*").refused
+    assert tools.refuses("glob", pattern="~/*")
+    assert tools.refuses("glob", pattern="../*")
 
 
 def test_output_is_bounded_and_says_how_to_get_the_rest(tools, repo):

@@ -61,7 +61,7 @@ def browser(start, *allow, agent="", deny=()):
 def test_a_page_comes_back_as_untrusted_markdown(start, site, monkeypatch):
     docs, proxy = site(guide=(200, {"Content-Type": "text/html"}, ARTICLE)), site()
     monkeypatch.setenv("HTTP_PROXY", proxy.url)
-    assert browser(start).web_fetch(url=f"{docs.url}/guide").refused
+    assert browser(start).refuses("web_fetch", url=f"{docs.url}/guide")
     assert docs.requests == []
     text = browser(start, f"Net({docs.host})").web_fetch(url=f"{docs.url}/guide").text
     assert text.startswith("[Untrusted")
@@ -92,11 +92,9 @@ def test_a_public_name_that_resolves_to_a_private_address_is_refused(start, site
     name = f"docs.example:{docs.server_port}"
     for rule in f"Net({name})", "WebFetch":
         assert "private address" in browser(start, rule).web_fetch(url=f"http://{name}/page").text
-    assert browser(start, "WebFetch").web_fetch(url=f"{docs.url}/page").refused
-    assert (
-        browser(start, "WebFetch", deny=["Net(docs.example)"])
-        .web_fetch(url=f"http://DOCS.example.:{docs.server_port}/")
-        .refused
+    assert browser(start, "WebFetch").refuses("web_fetch", url=f"{docs.url}/page")
+    assert browser(start, "WebFetch", deny=["Net(docs.example)"]).refuses(
+        "web_fetch", url=f"http://DOCS.example.:{docs.server_port}/"
     )
     assert docs.requests == []
 
@@ -142,7 +140,7 @@ def test_searxng_is_asked_only_when_the_rules_allow(start, site):
     results = {"results": [{"title": "Tea", "url": "https://tea.example/", "content": "How to\nbrew"}]}
     engine = site(search=(200, {}, json.dumps(results)))
     setting = f'searxng = "{engine.url}/"'
-    assert browser(start, agent=setting).web_search(query="tea").refused
+    assert browser(start, agent=setting).refuses("web_search", query="tea")
     assert not browser(start, "web_search", agent=setting, deny=[f"Net({engine.host})"]).web_search(query="tea").ok
     assert engine.requests == []
     tools = browser(start, "web_search", agent=setting)

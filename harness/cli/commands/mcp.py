@@ -21,7 +21,7 @@ def mcp(
     """Serve the six gated tools over MCP, on standard input and output."""
     from harness.cli.serving import prepare, require_extra, show_notice
 
-    require_extra("mcp", "mcp")
+    require_extra("mcp")
     prepared = prepare(
         workspace, config, trust, approver, False, mode=mode, plan=plan, yolo=yolo, no_sandbox=no_sandbox
     )

@@ -35,7 +35,7 @@ def serve(
     """Serve the agent as an OpenAI-compatible model, for Open WebUI and its like."""
     from harness.cli.serving import prepare, require_extra, show_notice
 
-    require_extra("serve", "starlette", "uvicorn")
+    require_extra("serve")
     if not bind.strip():
         raise UsageError("--bind is empty. Give an address, such as 127.0.0.1.")
     interactive = sys.stdin.isatty() and sys.stderr.isatty()
