@@ -9,11 +9,10 @@ import signal
 import subprocess
 import tempfile
 from contextlib import suppress
-from pathlib import Path
 
 from harness.errors import UsageError
 from harness.events import Answer, Approver, Json, Question
-from harness.programs import find_program
+from harness.programs import find_program, leads_into, program_environment
 from harness.text import clip
 from harness.workspace import Workspace
 
@@ -40,7 +39,8 @@ def command_approver(command: str, workspace: Workspace) -> Approver:
     def approve(question: Question) -> Answer:
         try:
             _keep_out_of_workspace(argv, workspace)  # a link may point elsewhere by now
-            status, said = _run(argv, _describe(question, workspace), _environment(workspace), timeout)
+            env = program_environment(workspace.real_root, every_variable=True)
+            status, said = _run(argv, _describe(question, workspace), env, timeout)
         except subprocess.TimeoutExpired:
             return Answer("no", f"The approver gave no answer in {timeout:g} seconds.", "approver")
         except (OSError, UsageError) as error:
@@ -105,7 +105,8 @@ def _parse(command: str, workspace: Workspace) -> list[str]:
 def _as_typed(word: str, workspace: Workspace, always: bool = False) -> str:
     """`word` made absolute if it names a file from where the user stands, since the approver runs elsewhere."""
     start = workspace.real_root / workspace.cwd.relative_to(workspace.root)
-    path = os.path.join(start, os.path.expanduser(word))
+    path = os.path.expanduser(word)
+    path = path if os.path.isabs(path) else os.path.normpath(start / path)
     return path if always or os.path.isfile(path) or ("/" in word and os.path.exists(path)) else word
 
 
@@ -117,7 +118,7 @@ def _keep_out_of_workspace(argv: list[str], workspace: Workspace) -> None:
         pieces = re.findall(r"""[^\s;&|<>()`'"=:,]+""", expanded)
         quoted = [found[1] for found in re.findall(r"""(['"])(.*?)\1""", expanded)]
         for piece in [expanded, expanded.partition("=")[2], re.sub(r"^-\w", "", expanded), *quoted, *pieces]:
-            if _inside(os.path.join(RUN_IN, _as_typed(piece, workspace)), workspace):
+            if leads_into(os.path.join(RUN_IN, os.path.expanduser(_as_typed(piece, workspace))), workspace.real_root):
                 raise UsageError(
                     f"--approver uses {piece}, which is inside the workspace, where the agent could change it. "
                     "Keep the approver and its files outside."
@@ -131,25 +132,3 @@ def _interpreter(path: str) -> str:
                 first = file.readline(512)
             return os.fsdecode(first[2:].strip()) if first.startswith(b"#!") else ""
     return ""
-
-
-def _inside(path: str, workspace: Workspace) -> bool:
-    """Whether `path` ends in the workspace, or passes through a link there."""
-    given = Path(os.path.normpath(os.path.expanduser(path)))
-    spellings = [path, *map(str, (given, *given.parents))]
-    return any(Path(os.path.realpath(spelling)).is_relative_to(workspace.real_root) for spelling in spellings)
-
-
-def _environment(workspace: Workspace) -> dict[str, str]:
-    """The user's environment, less what PATH, PYTHONPATH, NODE_OPTIONS and their like would load from the workspace."""
-    env = {}
-    for name, value in os.environ.items():
-        entries = value.split(os.pathsep)
-        kept = [
-            entry
-            for entry in entries
-            if not any(_inside(path, workspace) for path in [entry, *re.split(r"[\s=]", entry)] if path[:1] == "/")
-        ]
-        if kept:
-            env[name] = os.pathsep.join(kept)
-    return env

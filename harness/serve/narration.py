@@ -38,7 +38,7 @@ class Narrator:
     def __init__(self) -> None:
         self.text: list[str] = []
         self.prompt_tokens = self.output_tokens = 0
-        self._prose = ""  # since the last call
+        self._prose: list[str] = []  # since the last call
         self._thought = ""
 
     def tell(self, event: Event) -> str:
@@ -55,10 +55,10 @@ class Narrator:
     def _piece(self, event: Event) -> str:
         match event:
             case Text():
-                self._prose += event.text
+                self._prose.append(event.text)
                 return event.text
             case Decided():
-                self._prose = ""
+                self._prose.clear()
                 outcome = {"allow": "", "ask": " needs approval", "deny": " is denied"}[event.decision]
                 rule = f" by {code(event.rule)}" if event.rule and outcome else ""
                 return f"\n\n> {code(f'{event.tool} {event.input}')}{outcome}{rule}\n\n"
@@ -71,5 +71,5 @@ class Narrator:
                 self.prompt_tokens += event.prompt_tokens
                 self.output_tokens += event.output_tokens
             case End():
-                return ("" if event.answer.strip() in self._prose else f"\n\n{event.answer}") + summary(event)
+                return ("" if event.answer.strip() in "".join(self._prose) else f"\n\n{event.answer}") + summary(event)
         return ""

@@ -74,6 +74,7 @@ def test_it_need_not_read_a_large_ask(repo):
         "sh -I{repo}",
         "{outside}/link",
         "{repo}/link-out",
+        "{outside}/alias/link-out",
         "{outside}/shebang",
         "ok.sh",
         "true && ./ok.sh",
@@ -82,6 +83,7 @@ def test_it_need_not_read_a_large_ask(repo):
 )
 def test_nothing_may_come_from_the_workspace(repo, tmp_path, monkeypatch, command):
     (tmp_path / "link").symlink_to(script(repo / "ok.sh", "#!/bin/sh\n"))
+    (tmp_path / "alias").symlink_to(repo)
     (repo / "link-out").symlink_to("/bin/sh")
     script(tmp_path / "shebang", f"#!{repo}/.venv/bin/python\n")
     monkeypatch.setenv("PROJECT", str(repo))
