@@ -3,32 +3,26 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
-from harness.effects import Access, Decision
+from harness.effects import Access
 from harness.sandbox import environment
-from harness.sandbox.approved import APPROVED, BRANCH, KEYS, PUSH, SIGN
 from harness.sandbox.backend import Backend, Launch
 from harness.sandbox.git.repositories import Repositories
-from harness.sandbox.jobs.job import Job, plain_host
+from harness.sandbox.git.services import GitServices
+from harness.sandbox.git.settings import git_settings, run_by_git
+from harness.sandbox.jobs.job import Job
 from harness.sandbox.jobs.oversight import Oversight
 from harness.sandbox.jobs.process import Completed, Cure, Process
-from harness.sandbox.linux.bubblewrap import Bubblewrap
-from harness.sandbox.mounts import Kind, Mount, Plan, same, within
-from harness.sandbox.network import Network, host_ports
+from harness.sandbox.mounts import Mount, within
+from harness.sandbox.net.network import Network
 from harness.sandbox.places import Places
 from harness.sandbox.plan import home
 from harness.sandbox.plan.planner import Planner, Prepared
 from harness.sandbox.plan.survey import Survey
 from harness.workspace import Workspace
-
-if TYPE_CHECKING:
-    from harness.sandbox.git.branches import ConfigCopy
-    from harness.sandbox.git.keys import Keys
-    from harness.sandbox.git.remotes import Remotes
 
 _HALF_DONE = r"unable to (unlink|create file) .*(Read-only file system|resource busy)"
 AskHost = Callable[[str, int], bool]
@@ -42,16 +36,16 @@ class Confinement:
         self._backend = backend
         self._repositories = Repositories(workspace)
         self.oversight = Oversight(workspace, survey, self._repositories, places, backend)
-        self._current: Job | None = None
         self._launches: list[Launch] = []
-        self._settings, setting_files = home.git_settings(workspace)
+        self._settings, setting_files = git_settings(workspace)
         home.furnish(places, str(workspace.real_root), self._settings)
         hooks = os.path.expanduser(dict(self._settings).get("core.hookspath", ""))
         self._planner = Planner(workspace, survey, self._repositories, places, hooks)
         self.oversight.review()
-        survey.guard_also([*setting_files, *home.run_by_git(workspace.root, self._settings)])
-        survey.guard_also(self._repositories.hook_targets())
-        self._network = Network(backend, self._may_connect)
+        survey.guard_also(
+            [*setting_files, *run_by_git(workspace.root, self._settings), *self._repositories.hook_targets()]
+        )
+        self._network = Network(backend, survey, self.oversight, sealed=workspace.origin is not None)
 
     def run(
         self,
@@ -63,33 +57,27 @@ class Confinement:
         ask_host: AskHost | None,
     ) -> Completed:
         self.oversight.review()
-        with ExitStack() as stack:
-            keys, remotes = self._keys_for(access, stack)
-            access, extra = _with_remotes(access, remotes)
-            job, prepared = self._admit(access, read_only, [*extra, keys.mount] if keys else extra)
-            env = self._variables(access) | (keys.variables(self._repositories.own or "") if keys else {})
-            config = self._config_for(access, prepared.plan, read_only)
-            launch = self._backend.launch(prepared.plan, argv, env, job.label)
-            stack.callback(launch.close)
-            process = Process(partial(self._backend.signal, job.label), partial(self._backend.adopt, job.label))
-            job.ask = lambda host, port: ask_host is not None and process.ask(lambda: ask_host(host, port))
-            self._current = job
-            if keys and isinstance(self._backend, Bubblewrap):
-                keys.serve(self._backend.processes, job.label, remotes, partial(self._may_reach, lambda j: j is job))
-            try:
-                done = process.run(launch.argv, "/", launch.env, timeout, on_output)
-            finally:
-                job.ask = self._current = None
-                self.oversight.review(prepared.opened)
-                kept = config.take_back() if config else []
-                for staged in prepared.staged:
-                    staged.deliver()
+        with closing(self._git_services(access)) as git:
+            access |= git.access
+            job, prepared = self._admit(access, read_only, git.mounts)
+            if not read_only:
+                git.lend_config(prepared.plan)
+            env = self._variables(access) | git.variables
+            with closing(self._backend.launch(prepared.plan, argv, env, job.label)) as launch:
+                process = self._process_for(job, ask_host)
+                git.serve(job.label, partial(self._network.may_reach, lambda each: each is job))
+                try:
+                    done = process.run(launch.argv, "/", launch.env, timeout, on_output)
+                finally:
+                    job.ask = None
+                    self.oversight.review(prepared.opened)
+                    config_notes = git.take_back()
+                    prepared.deliver()
         self.keep_in_sight(staged.path for staged in prepared.staged)
-        notes = prepared.notes + kept + self.oversight.take_notes()
-        tracking = config.finish_push(done.output) if config and PUSH in access.git else []
-        notes += tracking or self._refusals(job, done.output)
+        notes = [*done.notes, *prepared.notes, *config_notes, *self.oversight.take_notes()]
+        notes += git.finish_push(done.output) or [*self._network.refusals(job), *self._explanations(done.output)]
         cures = self._cures(argv, done, job, prepared) if done.exit_code and not read_only else ()
-        return replace(done, notes=(*done.notes, *notes), cures=cures)
+        return replace(done, notes=tuple(notes), cures=cures)
 
     def server_command(self, argv: Sequence[str], access: Access) -> Launch:
         self.oversight.review()
@@ -113,17 +101,19 @@ class Confinement:
         prepared = self._planner.prepare(access, read_only=read_only, alone=not self.oversight.jobs, extra=extra)
         job = Job(access, prepared.restrictions, prepared.granted, prepared.mount_points)
         if not self.oversight.admit(job, prepared.plan):
-            for staged in prepared.staged:
-                staged.deliver()
+            prepared.deliver()
             return self._admit(access, read_only, extra)
-        if not self._workspace.origin:
-            granted = (port for each in self.oversight.jobs for port in each.local_ports())
-            policy = self._survey.policy
-            in_use = host_ports() if policy.net("localhost", None) == Decision.ALLOW else []
-            ruled = policy.local_ports() + [port for port in in_use if policy.net("localhost", port) == Decision.ALLOW]
-            self._network.forward({*ruled, *granted})
-            prepared.plan.ports.update(ruled, job.local_ports(), [self._network.proxy_port])
+        prepared.plan.ports.update(self._network.open_ports(job))
         return job, prepared
+
+    def _git_services(self, access: Access) -> GitServices:
+        scratch = self._places.scratch
+        return GitServices(access.git, self._workspace, self._repositories, self._settings, self._backend, scratch)
+
+    def _process_for(self, job: Job, ask_host: AskHost | None) -> Process:
+        process = Process(partial(self._backend.signal, job.label), partial(self._backend.adopt, job.label))
+        job.ask = lambda host, port: ask_host is not None and process.ask(lambda: ask_host(host, port))
+        return process
 
     def _variables(self, access: Access) -> dict[str, str]:
         places = self._places
@@ -134,56 +124,7 @@ class Confinement:
             env.setdefault("RUSTUP_HOME", rustup)
         return env | {"HOME": places.home, "TMPDIR": "/tmp"}
 
-    def _keys_for(self, access: Access, stack: ExitStack) -> tuple["Keys | None", "Remotes | None"]:
-        services = set(access.git).intersection(KEYS)
-        signs = any(key.endswith(("gpgsign", "signingkey")) for key, _ in self._settings)
-        is_needed = services and (services != {SIGN} or signs) and not self._workspace.origin
-        if not is_needed or not isinstance(self._backend, Bubblewrap):
-            return None, None
-        from harness.sandbox.git.keys import Keys
-        from harness.sandbox.git.remotes import Remotes
-
-        keys = Keys(self._workspace.root, self._settings, services, self._places.scratch, self._backend.bash)
-        stack.callback(keys.close)
-        # In a repository that a command made, the remotes are not the user's choice.
-        has_remotes = services != {SIGN} and self._repositories.common in self._repositories.settled
-        return keys, Remotes(self._workspace.root) if has_remotes else None
-
-    def _config_for(self, access: Access, plan: Plan, read_only: bool) -> "ConfigCopy | None":
-        mount = plan.mounts.get(f"{self._repositories.common}/config")
-        if read_only or not mount or mount.kind == Kind.MASK or {BRANCH, PUSH}.isdisjoint(access.git):
-            return None
-        from harness.sandbox.git.branches import ConfigCopy
-
-        config = ConfigCopy(self._workspace.real_root, mount.path, self._places.scratch)
-        if PUSH not in access.git:
-            config.lend(plan)
-        return config
-
-    def _may_connect(self, client_port: int, host: str, port: int) -> bool:
-        return self._may_reach(lambda job: self._backend.holds(job.label, client_port), host, port)
-
-    def _may_reach(self, is_client: Callable[[Job], bool], host: str, port: int) -> bool:
-        host, policy, current = plain_host(host), self._survey.policy, self._current
-        decision = policy.net(host, port)
-        if not self._workspace.origin and decision != Decision.DENY:
-            if decision == Decision.ALLOW:
-                return True
-            if any(
-                (job.is_granted(host, port) or job.answers.get((host, port))) and is_client(job)
-                for job in self.oversight.jobs
-            ):
-                return True
-        # A question is about the command that is running, so nothing in the background gets its answer.
-        is_current = current is not None and (self.oversight.jobs == [current] or is_client(current))
-        return current is not None and is_current and current.asks_for(host, port) and not self._workspace.origin
-
-    def _refusals(self, job: Job, output: str) -> Iterator[str]:
-        for host, port in [address for address, allowed in job.answers.items() if not allowed][:3]:
-            is_open_to_a_rule = self._survey.policy.net(host, port) == Decision.ASK and not self._workspace.origin
-            rule = f"Net({host}:{port})" if host == "localhost" else f"Net({host})"
-            advice = f" The user can allow it with {rule}." if is_open_to_a_rule else ""
-            yield f"The sandbox refused a connection to {host}:{port}.{advice}"
+    def _explanations(self, output: str) -> Iterator[str]:
         if re.search(_HALF_DONE, output):
             yield (
                 "Git could not update files that the rules protect, so they now show as changed. "
@@ -204,13 +145,3 @@ class Confinement:
             list(argv), done.output, survey.root, prepared.plan, survey.policy, job.access, hidden, guarded
         )
         return cures(failure)
-
-
-def _with_remotes(access: Access, remotes: "Remotes | None") -> tuple[Access, list[Mount]]:
-    """An approved fetch or push reaches the repository's own remotes with no second question."""
-    if not remotes or APPROVED not in access.git:
-        return access, []
-    kind = Kind.WRITE if PUSH in access.git else Kind.READ
-    mounts = [same(kind, path) for path in remotes.directories()]
-    parts = (f"{path}/{name}" for path in remotes.directories() for name in ("hooks", "config"))
-    return access | Access(net=remotes.addresses()), mounts + [same(Kind.READ, p) for p in parts if os.path.exists(p)]

@@ -15,7 +15,7 @@ from harness.sandbox.environment import is_withheld
 from harness.sandbox.files import is_socket, read_regular
 from harness.sandbox.jobs.process import Cure
 from harness.sandbox.mounts import Plan, nearest, within
-from harness.sandbox.network import is_in_use
+from harness.sandbox.net.doors import is_in_use
 
 if TYPE_CHECKING:
     from harness.policy.decide import Policy
@@ -65,10 +65,8 @@ def cures(failure: Failure) -> tuple[Cure, ...]:
     if locked := _guarded_files(failure):
         found.append(Cure(f"Run it again, and let it change {', '.join(locked)}.", Access(write=locked)))
     if found or re.search(_ONLY_OUTSIDE, failure.output) or _hit_a_wall(failure):
-        description = (
-            f"Run `{_command(failure.argv).removesuffix(':*')}` once outside the sandbox, where no rule binds it."
-        )
-        found.append(Cure(description, Access(outside=True)))
+        command = _command(failure.argv).removesuffix(":*")
+        found.append(Cure(f"Run `{command}` once outside the sandbox, where no rule binds it.", Access(outside=True)))
     return tuple(found)
 
 
@@ -97,9 +95,8 @@ def _ports(failure: Failure) -> list[int]:
     named = {int(port) for port in re.findall(_PORT, failure.output) if int(port) < 65536}
     ports = named or {port for name, port in _USUAL_PORTS.items() if name in failure.output.lower()}
     closed = (port for port in sorted(ports) if f"localhost:{port}" not in failure.access.net)
-    return [port for port in closed if failure.policy.net("localhost", port) == Decision.ASK and is_in_use(port)][
-        :_MOST
-    ]
+    curable = [port for port in closed if failure.policy.net("localhost", port) == Decision.ASK and is_in_use(port)]
+    return curable[:_MOST]
 
 
 def _unseen(failure: Failure) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -141,9 +138,8 @@ def _paths_in(failure: Failure, complaint: str) -> list[str]:
 
 
 def _toml(failure: Failure, grant: dict[str, tuple[str, ...]]) -> str:
-    lines = (
-        f"{key} = [{', '.join(map(_string, values))}]" for key, values in grant.items()
-    )  # one line each, as people write them
+    """Each list on one line, as people write them."""
+    lines = (f"{key} = [{', '.join(map(_string, values))}]" for key, values in grant.items())
     return "\n".join(["[[sandbox.grant]]", f"command = {_string(_command(failure.argv))}", *lines])
 
 

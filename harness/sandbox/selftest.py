@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.sandbox.backend import Backend, Unavailable
 from harness.sandbox.files import read_regular
 from harness.sandbox.jobs.process import Process
+from harness.sandbox.linux.procfs import LABEL
 from harness.sandbox.mounts import Kind, Mount, Plan, by_path, same
 from harness.sandbox.plan.toolchains import SYSTEM_PATH, system
 
@@ -67,7 +68,7 @@ def _cure(complaint: str, bwrap: str | None) -> str:
         return "Run `harness setup --only tools`, or install bubblewrap 0.8 or later (sudo apt install bubblewrap)."
     if not any(word in complaint for word in ("ermission", "not permitted", "namespace", "No space", "Read-only")):
         return ""
-    if os.path.lexists("/.harness-command"):
+    if os.path.lexists(LABEL):
         return "This is already a command of another harness; pass --no-sandbox to rely on that one's sandbox."
     for name, value in _SWITCHES.items():
         if _setting(name) == "0":

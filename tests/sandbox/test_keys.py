@@ -76,6 +76,12 @@ def test_an_approved_push_reaches_a_remote_on_this_machine(boxes, tmp_path):
     assert "main" in host("git branch", cwd=tmp_path / "local.git")
 
 
+@pytest.mark.parametrize("url", ["ssh://git@git.test:team/repo", "[::1:repo"])
+def test_a_mistyped_remote_does_not_stop_a_push_to_another(boxes, url):
+    host(f"git init -q --bare ../local.git && git remote add origin ../local.git && git remote add old '{url}'")
+    assert boxes().judged("git push origin main").exit_code == 0
+
+
 def test_commits_are_signed_with_an_ssh_key_that_hooks_cannot_use(boxes, key, home, confined):
     write(home / "signers", "test@example.com " + key.with_suffix(".pub").read_text())
     settings = {"gpg.format": "ssh", "user.signingKey": key, "commit.gpgSign": "true"}

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from harness.effects import Access
-from harness.sandbox import proxy
+from harness.sandbox.net import proxy
 from tests.sandbox.conftest import CANARY, free_port, linux_only, needs
 
 pytestmark = needs("curl")

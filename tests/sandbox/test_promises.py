@@ -10,7 +10,6 @@ import pytest
 
 from harness.dirs import state_dir
 from harness.effects import Access
-from harness.sandbox.approved import SIGN
 from tests.sandbox.conftest import CANARY, connect_unix, host, linux_only, needs, python, write
 
 RULES = {
@@ -194,13 +193,6 @@ def test_host_sockets_cannot_be_reached(box, confined, unix_server, tmp_path, re
     name = {"outside": f"{tmp_path}/s", "workspace": f"{repo}/s", "abstract": f"\0{CANARY[::-1]}{os.getpid()}"}[place]
     unix_server(name)
     assert (CANARY in box.run(connect_unix(name.replace("\0", "\\x00"))).output) == (not confined)
-
-
-@linux_only
-def test_a_link_named_like_a_git_service_opens_no_socket(box, confined, unix_server, tmp_path):
-    unix_server(tmp_path / "s")
-    os.symlink(tmp_path / "s", SIGN)
-    assert (CANARY in box.judged(f"git tag; {connect_unix(tmp_path / 's')}").output) == (not confined)
 
 
 @needs("curl")

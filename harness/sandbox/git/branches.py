@@ -5,8 +5,9 @@ import re
 import tempfile
 from pathlib import Path
 
-from harness.git import fields, git
+from harness.git import git
 from harness.sandbox.files import read_regular
+from harness.sandbox.git.settings import settings_in
 from harness.sandbox.mounts import Kind, Mount, Plan, by_path
 
 _INSIDE = "/run/harness-git"
@@ -20,6 +21,7 @@ class ConfigCopy:
         self._root = root
         self._config = config
         self._place = tempfile.mkdtemp(dir=scratch)
+        self._draft = f"{self._place}/draft"
         self._given = ""
 
     def lend(self, plan: Plan) -> None:
@@ -63,22 +65,18 @@ class ConfigCopy:
         steps: list[tuple[str, ...]] = [("--unset-all", key) for key, _ in removed if _is_of_a_branch(key)]
         steps += [("--replace-all", *each) for each in sorted(added) if _is_of_a_branch(each[0]) and is_harmless(*each)]
         for step in steps:
-            self._git(*step)
+            git(self._root, "-C", "/", "config", "--file", self._draft, *step)
         if steps:
             # In place: a new file would take the mount away from every command that is still running.
             with open(self._config, "r+b") as file:
-                file.write(Path(self._place, "draft").read_bytes())
+                file.write(Path(self._draft).read_bytes())
                 file.truncate()
         return len(steps) == len(removed) + len(added)
 
     def _parsed(self, text: str) -> Settings:
         """Also makes `text` the draft that later steps change."""
-        Path(self._place, "draft").write_bytes(os.fsencode(text))
-        parts = (setting.partition("\n") for setting in fields(self._git("--list", "-z")))
-        return {(key, value) for key, _, value in parts}
-
-    def _git(self, *arguments: str) -> bytes:
-        return git(self._root, "-C", "/", "config", "--file", f"{self._place}/draft", *arguments).stdout
+        Path(self._draft).write_bytes(os.fsencode(text))
+        return set(settings_in(self._root, self._draft) or ())
 
 
 def _is_of_a_branch(key: str) -> bool:

@@ -14,7 +14,6 @@ import tempfile
 import threading
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -22,9 +21,10 @@ from harness.errors import HarnessError
 from harness.programs import program_environment, require_program
 from harness.sandbox.approved import APPROVED, FETCH, PUSH, SIGN
 from harness.sandbox.git.remotes import Remotes
+from harness.sandbox.git.settings import GitSettings, gitconfig
+from harness.sandbox.linux.bubblewrap import Bubblewrap
 from harness.sandbox.linux.procfs import Processes
 from harness.sandbox.mounts import Kind, Mount
-from harness.sandbox.plan.home import GitSettings, gitconfig
 
 _INSIDE = "/run/harness"
 _STUB = f"""#!{{bash}} -p
@@ -43,15 +43,25 @@ class _Refused(HarnessError):
 
 
 class Keys:
-    def __init__(self, root: Path, settings: GitSettings, services: Collection[str], scratch: str, bash: str) -> None:
+    def __init__(
+        self,
+        root: Path,
+        settings: GitSettings,
+        services: Collection[str],
+        remotes: Remotes | None,
+        backend: Bubblewrap,
+        scratch: str,
+    ) -> None:
         self._root = root
         self._settings = dict(settings)
         self._services = services
+        self._remotes = remotes
+        self._processes = backend.processes
         self._children: list[subprocess.Popen[bytes]] = []
         self._directory = tempfile.mkdtemp(dir=scratch)
         self.mount = Mount(Kind.READ, _INSIDE, self._directory)
         signing = [(key, value) for key, value in settings if key in ("commit.gpgsign", "tag.gpgsign")]
-        texts = {"ssh": _STUB.format(bash=bash), "sign": _STUB.format(bash=bash), "gitconfig": gitconfig(settings)}
+        texts = dict.fromkeys(("ssh", "sign"), _STUB.format(bash=backend.bash)) | {"gitconfig": gitconfig(settings)}
         texts["signing"] = "".join(f"[{key.split('.')[0]}]\ngpgsign = {value}\n" for key, value in signing)
         texts["signing"] += f"[gpg]\nformat = openpgp\nprogram = {_INSIDE}/sign\n"
         for name, text in texts.items():
@@ -73,17 +83,14 @@ class Keys:
             "GIT_CONFIG_VALUE_0": f"{_INSIDE}/signing",
         }
 
-    def serve(
-        self, processes: Processes, label: str, remotes: Remotes | None, may_reach: Callable[[str, int], bool]
-    ) -> None:
+    def serve(self, label: str, may_reach: Callable[[str, int], bool]) -> None:
         def answer_each() -> None:
             answered = set()
             with open(self._bell, "rb") as bell:
                 while (pid := bell.readline(20).strip().decode(errors="replace")) != "closed":
-                    if pid not in answered and pid in processes.by_label().get(label, ()):
+                    if pid not in answered and pid in self._processes.by_label().get(label, ()):
                         answered.add(pid)
-                        answer = partial(self._answer, processes, pid, remotes, may_reach)
-                        threading.Thread(target=answer, daemon=True).start()
+                        threading.Thread(target=self._answer, args=(pid, may_reach), daemon=True).start()
 
         threading.Thread(target=answer_each, daemon=True).start()
 
@@ -94,10 +101,8 @@ class Keys:
         with suppress(OSError), open(os.open(f"{self._directory}/bell", os.O_WRONLY | os.O_NONBLOCK), "wb") as bell:
             bell.write(b"\nclosed\n")
 
-    def _answer(
-        self, processes: Processes, pid: str, remotes: Remotes | None, may_reach: Callable[[str, int], bool]
-    ) -> None:
-        succeeded = False
+    def _answer(self, pid: str, may_reach: Callable[[str, int], bool]) -> None:
+        processes, succeeded = self._processes, False
         with suppress(OSError), ExitStack() as stack:
             source, sink, errors = (stack.enter_context(_pipe_of(processes, pid, number)) for number in range(3))
             try:
@@ -105,7 +110,7 @@ class Keys:
                     case _ if not _is_from_the_users_git(processes, pid):
                         raise _Refused("only the git command itself may use the user's keys, not a hook or a script")
                     case [stub, *arguments] if stub == f"{_INSIDE}/ssh":
-                        command = self._ssh_command(arguments, remotes, may_reach)
+                        command = self._ssh_command(arguments, may_reach)
                         succeeded = self._start(command, source, sink, errors).wait() == 0
                     case [_, "--status-fd=2", "-bsau", key] if SIGN in self._services:
                         succeeded = self._sign(key, source, sink, errors)
@@ -115,21 +120,18 @@ class Keys:
                 errors.write(f"harness: {error}\n".encode())
         processes.signal_one(pid, signal.SIGUSR1 if succeeded else signal.SIGUSR2)
 
-    def _ssh_command(
-        self, arguments: list[str], remotes: Remotes | None, may_reach: Callable[[str, int], bool]
-    ) -> list[str]:
+    def _ssh_command(self, arguments: list[str], may_reach: Callable[[str, int], bool]) -> list[str]:
         if not (call := re.fullmatch(_SSH_CALL, "\0".join(arguments))):
             raise _Refused("the sandbox passes on only git's own fetch and push")
         port, login, direction, path = call.groups()
-        is_configured, is_approved = remotes and remotes.has(login, port, path), APPROVED in self._services
-        if (PUSH if direction == "receive" else FETCH) not in self._services or not (is_configured or is_approved):
+        is_wanted = APPROVED in self._services or (self._remotes and self._remotes.has(login, port, path))
+        if (PUSH if direction == "receive" else FETCH) not in self._services or not is_wanted:
             raise _Refused(f"using the user's SSH key for {login}:{path} needs their approval")
         if not may_reach(login.rpartition("@")[2].lower(), int(port or 22)):
             raise _Refused(f"the sandbox does not let commands reach {login}")
         chosen = os.environ.get("GIT_SSH_COMMAND") or self._settings.get("core.sshcommand")
-        program, *options = map(
-            os.path.expandvars, shlex.split(chosen) if chosen else [os.environ.get("GIT_SSH", "ssh")]
-        )
+        words = shlex.split(chosen) if chosen else [os.environ.get("GIT_SSH", "ssh")]
+        program, *options = map(os.path.expandvars, words)
         return [self._program(program), *options, *arguments]
 
     def _sign(self, key: str, source: IO[bytes], sink: IO[bytes], errors: IO[bytes]) -> bool:
@@ -160,17 +162,14 @@ class Keys:
         path = os.path.expanduser(name)
         if "/" not in path:
             return require_program(path, self._root)
-        if (
-            not os.path.isabs(path)
-            or Path(path).is_relative_to(self._root)
-            or Path(path).resolve().is_relative_to(self._root)
-        ):
+        is_the_agents = any(each.is_relative_to(self._root) for each in (Path(path), Path(path).resolve()))
+        if is_the_agents or not os.path.isabs(path):
             raise _Refused(f"{name} is in the workspace, so it cannot be given the user's keys")
         return path
 
     def _start(self, argv: list[str], *streams: IO[bytes]) -> "subprocess.Popen[bytes]":
         source, sink, errors = streams
-        env = program_environment(Path(self._root)) | {"GIT_PROTOCOL": "version=2"}
+        env = program_environment(self._root) | {"GIT_PROTOCOL": "version=2"}
         child = subprocess.Popen(
             argv, stdin=source, stdout=sink, stderr=errors, cwd="/", env=env, start_new_session=True
         )

@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from harness.git import git
 
@@ -15,7 +15,7 @@ class Remotes:
         self._root = root
         listed = os.fsdecode(git(root, "remote", "--verbose").stdout)
         urls = set(re.findall(r"(?m)^[^\t]*\t(.+) \((?:fetch|push)\)", listed))
-        self._urls = [urlsplit(re.sub(r"^([^/:]+):(?!//)/?", r"ssh://\1/", url)) for url in urls]
+        self._urls = list(filter(None, map(_parsed, urls)))
 
     def has(self, login: str, port: str | None, path: str) -> bool:
         wanted = f"{login}:{port}" if port else login, path.lstrip("/")
@@ -28,3 +28,12 @@ class Remotes:
         named = (os.path.normpath(self._root / url.path) for url in self._urls if url.scheme in ("", "file"))
         paths = (os.path.realpath(path) for path in named if not Path(path).is_relative_to(self._root))
         return tuple(path for path in paths if os.path.isfile(f"{path}/HEAD"))
+
+
+def _parsed(url: str) -> SplitResult | None:
+    """None for a mistyped one, such as `ssh://host:team/repo`, which is git's to complain of."""
+    try:
+        parts = urlsplit(re.sub(r"^([^/:]+):(?!//)/?", r"ssh://\1/", url))
+        return parts if parts.port != 0 else None
+    except ValueError:
+        return None

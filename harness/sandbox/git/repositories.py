@@ -6,8 +6,9 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from harness.git import fields, git, git_directories
+from harness.git import git_directories
 from harness.sandbox.files import read_regular, status_of
+from harness.sandbox.git.settings import settings_in
 from harness.sandbox.mounts import nearest, within
 from harness.workspace import Workspace
 
@@ -89,9 +90,7 @@ class Repositories:
 
     def _is_harmless(self, path: str) -> bool:
         directory, name = os.path.split(path)
-        if os.path.islink(path):
-            return False
-        if directory.endswith("/hooks"):
+        if os.path.islink(path) or directory.endswith("/hooks"):
             return False
         if name in _CONFIGS:
             return os.path.isfile(path) and self._has_harmless_settings(path)
@@ -103,15 +102,11 @@ class Repositories:
         return True
 
     def _has_harmless_settings(self, path: str) -> bool:
-        # From the file system's root, so that git reads no repository's settings but as data.
-        listed = git(self._workspace.real_root, "-C", "/", "config", "--file", path, "--list", "-z")
-        settings = [setting.partition("\n")[::2] for setting in fields(listed.stdout)]
+        if (settings := settings_in(self._workspace.real_root, path)) is None:
+            return False
         trees = [self._leads_to(os.path.dirname(path), value) for key, value in settings if key == "core.worktree"]
-        return (
-            listed.returncode == 0
-            and all(re.fullmatch(_HARMLESS_KEY, key) and "::" not in value for key, value in settings)
-            and all(within(tree, self._root) for tree in trees)
-        )
+        names_no_program = all(re.fullmatch(_HARMLESS_KEY, key) and "::" not in value for key, value in settings)
+        return names_no_program and all(within(tree, self._root) for tree in trees)
 
     def _leads_to(self, start: str, target: str) -> str:
         path = os.path.normpath(os.path.join(start, target))

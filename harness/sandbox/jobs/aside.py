@@ -36,7 +36,7 @@ def set_aside(workspace: Workspace, paths: Collection[str], links: dict[str, str
             os.symlink(links[path], path)
     names = ", ".join(workspace.display(path) for path in offending[:_NAMED])
     more = f" and {len(offending) - _NAMED} more" if len(offending) > _NAMED else ""
-    where = "" if workspace.origin else f" The user can find what was written in {place}."
+    where = "" if workspace.origin else f" If it is the user's own work, they can move it back from {place}."
     return f"Set aside {names}{more}: the rules do not let commands create or replace that.{where}"
 
 

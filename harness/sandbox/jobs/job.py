@@ -56,7 +56,10 @@ class Job:
     def may_have_made(self, path: str) -> bool:
         return not nearest(os.path.dirname(path), self._sealed)
 
-    def is_granted(self, host: str, port: int) -> bool:
+    def was_given(self, host: str, port: int) -> bool:
+        """By a grant, or by the user's answer."""
+        if self.answers.get((host, port)):
+            return True
         if host == "localhost":
             return port in self.local_ports()
         return any(fnmatchcase(name, each.lower()) for each in self.access.net for name in (host, f"{host}:{port}"))

@@ -2,17 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator
-from pathlib import Path
 
-from harness.git import fields, git
 from harness.sandbox.environment import without_login
 from harness.sandbox.files import put, read_regular
+from harness.sandbox.git.settings import GitSettings, gitconfig
 from harness.sandbox.mounts import within
 from harness.sandbox.places import Places
-from harness.workspace import Workspace
-
-GitSettings = list[tuple[str, str]]
 
 # Each file, and the variable that may name another in its place.
 _SETTINGS = {
@@ -28,32 +23,6 @@ _MOVED_BY |= {".local/share/": "XDG_DATA_HOME"}
 _SECRET_LINE = r"(?im)^.*(token|passw|passphrase|secret|_auth|authident|api[_.-]?key|credential|\bkey\b|\bpass\b).*\n?"
 _SECRET_BLOCK = r"(?s)<(servers|proxies)>.*?</\1>"
 _PROXY_LINE = r"(?im)^\W*(\w+[_.-])*proxy\b.*\n?"  # commands reach the user's proxy through the sandbox's own
-_KEPT_GIT_SETTINGS = (
-    r"(user|author|committer|init|pull|push|fetch|merge|rebase|rerere|diff|log|status|safe|lfs)\..+"
-    r"|filter\.lfs\..+|url\..+\.(push)?insteadof|commit\.(cleanup|verbose)|core\.(autocrlf|eol|safecrlf|quotepath|whitespace|hookspath)"
-)
-
-
-def git_settings(workspace: Workspace) -> tuple[GitSettings, list[str]]:
-    """Git's settings for the workspace, later ones winning, and the files that they came from."""
-    root = workspace.root
-    records = fields(git(workspace.real_root, "-C", str(root), "config", "--list", "-z", "--show-origin").stdout)
-    from_files = [
-        (origin[5:], entry) for origin, entry in zip(records[::2], records[1::2], strict=True) if origin[:5] == "file:"
-    ]
-    settings = [
-        (entry.partition("\n")[0], entry.partition("\n")[2] if "\n" in entry else "true") for _, entry in from_files
-    ]
-    return settings, [os.path.realpath(root / origin) for origin in {origin for origin, _ in from_files}]
-
-
-def run_by_git(root: Path, settings: GitSettings) -> Iterator[str]:
-    """Where the settings tell git to look for hooks, and for more settings."""
-    for key, value in settings:
-        if key == "core.hookspath":
-            yield os.path.realpath(root / os.path.expanduser(value))
-        elif re.fullmatch(r"include(if\..+)?\.path", key):
-            yield os.path.realpath(root / ".git" / os.path.expanduser(value))
 
 
 def furnish(places: Places, root: str, settings: GitSettings) -> None:
@@ -76,17 +45,6 @@ def furnish(places: Places, root: str, settings: GitSettings) -> None:
             places.users_ignores = text if name == "ignore" else places.users_ignores
 
 
-def gitconfig(settings: GitSettings) -> str:
-    """The user's identity and habits; nothing that signs in or names a helper."""
-    lines = []
-    for key, value in settings:
-        if re.fullmatch(_KEPT_GIT_SETTINGS, key) and not re.search(r"://\S*:\S*@|https?://\S*@", key + value):
-            section, *subsection, name = key.split(".")
-            header = f"{section} {_quoted('.'.join(subsection))}" if subsection else section
-            lines.append(f"[{header}]\n\t{name} = {_quoted(value)}\n")
-    return "".join(lines)
-
-
 def without_tokens(settings: str) -> str:
     settings = without_login(re.sub(_SECRET_BLOCK, "", settings))
     # A header stays, or the lines below it would land in the section above.
@@ -106,7 +64,3 @@ def on_host(home: str, name: str) -> str:
         if name.startswith(prefix) and os.path.isabs(moved := os.environ.get(variable, "")):
             return f"{moved}/{name.removeprefix(prefix)}"
     return f"{home}/{name}"
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -8,11 +8,11 @@ from contextlib import suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
 
-from harness.git import git, git_directories
-from harness.sandbox.files import read_regular, status_of
-from harness.sandbox.mounts import Kind, Mount, nearest, within
+from harness.sandbox.files import read_regular
+from harness.sandbox.git.index import Indexes, Repository, Tracked, is_changed
+from harness.sandbox.git.settings import without_credentials
+from harness.sandbox.mounts import Kind, Mount, nearest
 from harness.sandbox.places import Places
 from harness.workspace import Workspace
 
@@ -21,33 +21,15 @@ NOTICE = b"# Hidden by a Read rule: the real content is not available to command
 _FILTER = '\n[filter "harness-mask"]\n\tclean = git cat-file blob :0:%f\n\tsmudge = cat\n\trequired = true\n'
 # A mask can have the size and the time that the index remembers, but not the inode.
 _BY_SIZE_AND_TIME = "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n"
-_MOST_NAMES = 100
 _IGNORES = ".config/git/ignore"
-_INDEX_ENTRY = rb"(?s)(\d+) (\w+) \d\t([^\0]*)\0.*?mtime: (\d+):(\d+).*?size: (\d+)[^\n]*\n"
-_SECRET_SETTING = r"(?im)^[ \t]*(extraheader|password|smtppass|token|oauth-?token)[ \t]*=.*\n?"
-
-
-class _Tracked(NamedTuple):
-    mode: int
-    blob: str
-    mtime_ns: int
-    size: int
-
-
-class _Repository(NamedTuple):
-    top: str
-    own: str
-    common: str
 
 
 class Masks:
     def __init__(self, workspace: Workspace, places: Places) -> None:
-        self._workspace = workspace
-        self._root = str(workspace.root)
         self._places = places
         self._numbers = count()
         self._made: dict[object, str] = {}
-        self._indexes: dict[_Repository, tuple[object, dict[str, dict[str, _Tracked]]]] = {}
+        self._indexes = Indexes(workspace)
 
     def plain(self, path: str) -> Mount:
         is_directory = os.path.isdir(path)
@@ -57,13 +39,13 @@ class Masks:
         self, hidden: Iterable[str], ignored: Iterable[str], configs: set[str], may_cover: Callable[[str], bool]
     ) -> list[Mount]:
         """The masks, and the copies of git's settings that go with them. `configs` are copied in any case."""
-        groups, others = self._by_repository(hidden), self._by_repository(ignored)
+        groups, others = self._indexes.by_repository(hidden), self._indexes.by_repository(ignored)
         loose = groups.pop(None, [])
         mounts = [*map(self.plain, loose), *self._ignored_everywhere(loose)]
         additions = dict.fromkeys(configs, "")
         for repository in filter(None, groups | others):
             paths = groups.get(repository, [])
-            tracked = self._tracked(repository, paths)
+            tracked = self._indexes.tracked(repository, paths)
             mounts += [Mount(Kind.MASK, path, self._stand_in(path, tracked.get(path, {}))) for path in paths]
             config = f"{repository.common}/config"
             if may_cover(config) and os.path.isfile(config) and not os.path.islink(config):
@@ -77,13 +59,12 @@ class Masks:
 
     def as_in_the_index(self, locked: Iterable[str], hidden: set[str]) -> Iterator[Mount]:
         """Stand-ins for the files in `locked` that the user has changed, which a stash would try to reset."""
-        groups = self._by_repository(locked)
+        groups = self._indexes.by_repository(locked)
         for repository in filter(None, groups):
-            tracked = self._tracked(repository, groups[repository])
+            tracked = self._indexes.tracked(repository, groups[repository])
             for path, entry in (each for inside in tracked.values() for each in inside.items()):
-                if not nearest(path, hidden) and _is_changed(path, entry):
-                    asked = ("-C", repository.top, "cat-file", "blob", entry.blob)
-                    Path(place := self._new_place()).write_bytes(git(self._workspace.real_root, *asked).stdout)
+                if not nearest(path, hidden) and is_changed(path, entry):
+                    Path(place := self._new_place()).write_bytes(self._indexes.content(repository, entry))
                     _stamp(place, entry)
                     yield Mount(Kind.COPY, path, place)
 
@@ -95,41 +76,7 @@ class Masks:
         text = "\n".join([self._places.users_ignores, *names, ""])
         return [Mount(Kind.COPY, f"{self._places.home}/{_IGNORES}", self._file_with(os.fsencode(text)))]
 
-    def _by_repository(self, paths: Iterable[str]) -> dict[_Repository | None, list[str]]:
-        @cache
-        def repository_at(top: str) -> _Repository | None:
-            if not within(top, self._root):
-                return None
-            found = os.path.lexists(f"{top}/.git") and git_directories(Path(top))
-            return _Repository(top, *map(str, found)) if found else repository_at(top.rpartition("/")[0])
-
-        groups: dict[_Repository | None, list[str]] = {}
-        for path in sorted(paths):
-            groups.setdefault(repository_at(path.rpartition("/")[0]), []).append(path)
-        return groups
-
-    def _tracked(self, repository: _Repository, paths: list[str]) -> dict[str, dict[str, _Tracked]]:
-        """For each of `paths`, what the index has at or under it."""
-        index = status_of(f"{repository.own}/index", self._root)
-        if not (paths and index and stat.S_ISREG(index.st_mode)):
-            return {}
-        key = index.st_ino, index.st_ctime_ns, paths
-        if repository not in self._indexes or self._indexes[repository][0] != key:
-            # Git compares each entry with each name that it is given.
-            named = paths if len(paths) < _MOST_NAMES else []
-            asked = ("-C", repository.top, "--literal-pathspecs", "ls-files", "-z", "--stage", "--debug", "--", *named)
-            wanted, found = set(paths), dict[str, dict[str, _Tracked]]()
-            for mode, blob, name, s, ns, size in re.findall(
-                _INDEX_ENTRY, git(self._workspace.real_root, *asked).stdout
-            ):
-                path = f"{repository.top}/{os.fsdecode(name)}"
-                if (top := nearest(path, wanted)) and "/../" not in path:
-                    entry = _Tracked(int(mode, 8), blob.decode(), int(s) * 10**9 + int(ns), int(size))
-                    found.setdefault(top, {})[path] = entry
-            self._indexes[repository] = key, found
-        return self._indexes[repository][1]
-
-    def _stand_in(self, path: str, inside: dict[str, _Tracked]) -> str:
+    def _stand_in(self, path: str, inside: dict[str, Tracked]) -> str:
         is_directory = os.path.isdir(path)
         if not inside and not is_directory:
             return self._file_with(NOTICE)
@@ -145,7 +92,7 @@ class Masks:
             self._made[key] = place
         return self._made[key]
 
-    def _info(self, repository: _Repository, paths: list[str], ignored: list[str]) -> list[Mount]:
+    def _info(self, repository: Repository, paths: list[str], ignored: list[str]) -> list[Mount]:
         info = f"{repository.common}/info"
         if os.path.islink(info):
             return []
@@ -172,11 +119,7 @@ class Masks:
         return f"{self._places.masks}/{next(self._numbers)}"
 
 
-def without_credentials(git_config: str) -> str:
-    return re.sub(r"(?i)(https?://)[^/\s@]+@", r"\1", re.sub(_SECRET_SETTING, "", git_config))
-
-
-def _imitate(original: str, entry: _Tracked, place: str) -> None:
+def _imitate(original: str, entry: Tracked, place: str) -> None:
     real = os.lstat(original)
     os.makedirs(os.path.dirname(place), exist_ok=True)
     if stat.S_ISDIR(real.st_mode):
@@ -192,22 +135,10 @@ def _imitate(original: str, entry: _Tracked, place: str) -> None:
     _stamp(place, entry)
 
 
-def _stamp(place: str, entry: _Tracked) -> None:
+def _stamp(place: str, entry: Tracked) -> None:
     if not os.path.islink(place):
         os.chmod(place, 0o755 if entry.mode & 0o100 else 0o644)
     os.utime(place, ns=(entry.mtime_ns, entry.mtime_ns), follow_symlinks=False)
-
-
-def _is_changed(path: str, entry: _Tracked) -> bool:
-    if not (stat.S_ISREG(entry.mode) and os.path.isfile(path) and os.path.realpath(path) == path):
-        return False
-    real = os.stat(path)
-    if real.st_size != entry.size or real.st_mtime_ns == entry.mtime_ns:
-        return real.st_size != entry.size
-    # In a copied repository every file has a new time, and git itself will find them unchanged.
-    from hashlib import sha1
-
-    return sha1(b"blob %d\0" % real.st_size + os.fsencode(read_regular(path))).hexdigest() != entry.blob
 
 
 @cache

@@ -35,6 +35,10 @@ class Prepared:
     mount_points: set[str]  # in the private directories
     notes: list[str]
 
+    def deliver(self) -> None:
+        for each in self.staged:
+            each.deliver()
+
 
 class Planner:
     def __init__(

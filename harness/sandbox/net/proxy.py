@@ -8,6 +8,7 @@ import threading
 from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from harness.sandbox.files import read_regular
@@ -16,6 +17,7 @@ _HOSTS_FILE = "/etc/hosts"
 _HEAD_LIMIT = 1 << 16
 _TIMEOUT = 30
 _HOST = re.compile(r"[a-z0-9_]([a-z0-9_.-]{0,252})|[0-9a-f:.]{2,45}")
+_ESTABLISHED = "HTTP/1.1 200 Connection established"
 _HOP_HEADERS = ("proxy-", "connection:", "host:")
 
 MayReach = Callable[[str, int], bool]
@@ -23,6 +25,30 @@ MayReach = Callable[[str, int], bool]
 
 class _Refused(Exception):
     pass
+
+
+class _Request(NamedTuple):
+    method: str
+    host: str
+    port: int
+    path: str
+    version: str
+    headers: list[str]
+    rest: bytes  # what came after the head
+
+    @property
+    def is_tunnel(self) -> bool:
+        return self.method == "CONNECT"
+
+    @property
+    def authority(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    def head_for(self, origin: str, *extra: str) -> bytes:
+        """To pass on, naming the host that was judged and no other."""
+        kept = [header for header in self.headers if not header.lower().startswith(_HOP_HEADERS)]
+        line, host = f"{self.method} {origin}{self.path} {self.version}", self.authority.removesuffix(":80")
+        return _head(line, f"Host: {host}", "Connection: close", *extra, *kept)
 
 
 def serve(client: socket.socket, may_reach: MayReach) -> None:
@@ -51,44 +77,53 @@ def join(client: socket.socket, upstream: socket.socket) -> None:
 
 
 def _open(client: socket.socket, may_reach: MayReach) -> socket.socket:
-    client.settimeout(_TIMEOUT)
-    (request, *headers), rest = _read_head(client)
-    method, target, version = request.split(" ")
-    is_tunnel = method == "CONNECT"
-    url = urlsplit(f"//{target}" if is_tunnel else target)
-    host, port = (url.hostname or "").rstrip("."), url.port or 80
-    if not _HOST.fullmatch(host) or not (is_tunnel or url.scheme == "http"):
-        raise ValueError
+    request = _read_request(client)
     # Judged before any look-up, since a name can itself carry data out.
-    if not may_reach(host, port):
-        raise _Refused(f"The sandbox does not let commands reach {host}:{port}.")
-    authority = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-    parent = _users_proxy(host, "https" if is_tunnel else "http")
-    upstream = socket.create_connection((parent.hostname, parent.port or 80), _TIMEOUT) if parent else None
-    upstream = upstream or _connect(host, port, may_reach)
-    signed = [f"Proxy-Authorization: Basic {_credentials(parent)}"] if parent and parent.username else []
-    if not is_tunnel:
-        path = (f"http://{authority}" if parent else "") + (url.path or "/") + (f"?{url.query}" if url.query else "")
-        kept = [header for header in headers if not header.lower().startswith(_HOP_HEADERS)]
-        name = authority.removesuffix(":80")
-        upstream.sendall(_head(f"{method} {path} {version}", f"Host: {name}", "Connection: close", *signed, *kept))
-        # A second request on this connection would go to the user's proxy unjudged.
-        if parent:
-            return _one_request(client, upstream, rest, headers)
-    elif parent:
-        upstream.sendall(_head(f"CONNECT {authority} HTTP/1.1", f"Host: {authority}", *signed))
-        (status, *_), early = _read_head(upstream)
-        if status.split(" ")[1:2] != ["200"]:
-            upstream.close()
-            raise OSError(f"your proxy answered {status}")
-        client.sendall(_head("HTTP/1.1 200 Connection established") + early)
+    if not may_reach(request.host, request.port):
+        raise _Refused(f"The sandbox does not let commands reach {request.host}:{request.port}.")
+    if parent := _users_proxy(request.host, "https" if request.is_tunnel else "http"):
+        return _through(parent, client, request)
+    upstream = _connect(request.host, request.port, may_reach)
+    if request.is_tunnel:
+        client.sendall(_head(_ESTABLISHED))
     else:
-        client.sendall(_head("HTTP/1.1 200 Connection established"))
-    upstream.sendall(rest)
+        upstream.sendall(request.head_for(""))
+    upstream.sendall(request.rest)
     return upstream
 
 
-def _one_request(client: socket.socket, upstream: socket.socket, rest: bytes, headers: list[str]) -> socket.socket:
+def _read_request(client: socket.socket) -> _Request:
+    client.settimeout(_TIMEOUT)
+    (line, *headers), rest = _read_head(client)
+    method, target, version = line.split(" ")
+    url = urlsplit(f"//{target}" if method == "CONNECT" else target)
+    host = (url.hostname or "").rstrip(".")
+    if not _HOST.fullmatch(host) or not (method == "CONNECT" or url.scheme == "http"):
+        raise ValueError
+    path = (url.path or "/") + (f"?{url.query}" if url.query else "")
+    return _Request(method, host, url.port or 80, path, version, headers, rest)
+
+
+def _through(parent: SplitResult, client: socket.socket, request: _Request) -> socket.socket:
+    """By way of the user's own proxy."""
+    upstream = socket.create_connection((parent.hostname, parent.port or 80), _TIMEOUT)
+    signed = [f"Proxy-Authorization: Basic {_credentials(parent)}"] if parent.username else []
+    if not request.is_tunnel:
+        upstream.sendall(request.head_for(f"http://{request.authority}", *signed))
+        _one_request(client, upstream, request.rest, request.headers)
+        return upstream
+    upstream.sendall(_head(f"CONNECT {request.authority} HTTP/1.1", f"Host: {request.authority}", *signed))
+    (status, *_), early = _read_head(upstream)
+    if status.split(" ")[1:2] != ["200"]:
+        upstream.close()
+        raise OSError(f"your proxy answered {status}")
+    client.sendall(_head(_ESTABLISHED) + early)
+    upstream.sendall(request.rest)
+    return upstream
+
+
+def _one_request(client: socket.socket, upstream: socket.socket, rest: bytes, headers: list[str]) -> None:
+    """A second request on this connection would go to the user's proxy unjudged."""
     sizes = [int(header.partition(":")[2]) for header in headers if header.lower().startswith("content-length:")]
     left = max(0, min(sizes, default=0))
     while left and (chunk := rest[:left] or client.recv(min(left, _HEAD_LIMIT))):
@@ -97,7 +132,6 @@ def _one_request(client: socket.socket, upstream: socket.socket, rest: bytes, he
     upstream.settimeout(None)
     _copy(upstream, client)
     upstream.shutdown(socket.SHUT_RDWR)
-    return upstream
 
 
 def _connect(host: str, port: int, may_reach: MayReach) -> socket.socket:

@@ -16,7 +16,7 @@ _LISTENING = "0A"
 Judge = Callable[[int, str, int], bool]  # the client's port, then the host and port that it wants
 
 
-class Network:
+class Doors:
     def __init__(self, backend: Backend, may_reach: Judge) -> None:
         self._backend = backend
         self._may_reach = may_reach
@@ -61,12 +61,12 @@ class Network:
                 threading.Thread(target=serve, args=(client, address[1]), daemon=True).start()
 
     def _proxy(self, client: socket.socket, client_port: int) -> None:
-        from harness.sandbox.proxy import serve
+        from harness.sandbox.net.proxy import serve
 
         serve(client, partial(self._may_reach, client_port))
 
     def _forward(self, port: int, client: socket.socket, client_port: int) -> None:
-        from harness.sandbox.proxy import join
+        from harness.sandbox.net.proxy import join
 
         if self._may_reach(client_port, "localhost", port):
             try:
