@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from harness.events import Emit, Event, Output, Text, Thinking
-from harness.redact import Redactor
+from harness.redact.redactor import Redactor
 from harness.text import encodable
 
 if TYPE_CHECKING:

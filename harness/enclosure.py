@@ -4,7 +4,7 @@ import glob
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -16,8 +16,7 @@ from harness.config.schema import Config, Rule
 from harness.effects import Access, Decision, Effect, Mode
 from harness.errors import HarnessError
 from harness.policy.decide import Policy
-from harness.redact import Redactor
-from harness.redact.project import words_in_use
+from harness.redact.redactor import Redactor
 from harness.redact.sources import SecretSources, Unlisted
 from harness.sandbox.approved import for_dry_run
 from harness.sandbox.runner import Completed, Sandbox
@@ -36,7 +35,7 @@ class Enclosure:
         self.workspace = workspace
         self.config = config
         self.policy = Policy(workspace, config)
-        self.redactor = Redactor(lambda words: words_in_use(workspace.real_root, self.policy, words))
+        self.redactor = Redactor(self._words_in_use)
         self._tree = Tree(workspace.root)
         self.sandbox = Sandbox(workspace, self.policy, self._tree, enabled=config.sandbox.enabled)
         self._secrets = SecretSources(self.redactor)
@@ -81,6 +80,11 @@ class Enclosure:
         self.settle()
         self._secrets.learn_files(self.sandbox.denied_files())
         self._secrets.learn_versions(self._unlisted.take(on_long_wait))
+
+    def _words_in_use(self, words: Collection[str]) -> set[str]:
+        from harness.redact.project import words_in_use
+
+        return words_in_use(self.workspace.real_root, self.policy, words)
 
     def learn_granted(self, access: Access) -> None:
         """Learn the secrets that a program with `access` can get at."""

@@ -32,11 +32,12 @@ _WORDED_PAIR = re.compile(r"(?i)(password|passphrase|requirepass|token|secret|ke
 _ELEMENT = re.compile(r"<([\w.-]++)>([^<\n]++)</")
 _PGPASS = re.compile(r"^[^:\s]++:[\d*]+:[^:\s]+:[^:\s]+:(.+)", re.MULTILINE)
 _PUBLIC_BLOCK = re.compile(r"-----BEGIN (CERTIFICATE|PUBLIC KEY)-----[\w+/=\s]*+-----END \1-----")
+_SOURCE_SUFFIXES = """
+    py js jsx mjs cjs ts tsx mts cts rb go rs java kt scala swift dart php c h cc cpp hpp cs lua pl ex exs sql vue
+"""
+SOURCE_SUFFIXES = _SOURCE_SUFFIXES.split()
 # Code, markup and logs, most of whose text is not secret and stands in other files too.
-_CODE = re.compile(
-    r"\.(?:py|[cm]?[jt]sx?|rb|go|rs|java|kt|scala|swift|dart|php|[ch]|cc|[ch]pp|cs|lua|pl|exs?|sql|vue|html?|s?css|svg"
-    r"|md|rst|log|gitignore)$|^README"
-)
+_CODE = re.compile(rf"\.(?:{'|'.join(SOURCE_SUFFIXES)}|html?|s?css|svg|md|rst|log|gitignore)$|^README")
 _MOST_SETTINGS = 300  # a file with more is data, whose words are names of people and places
 
 

@@ -5,7 +5,7 @@ import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from harness.redact import is_secret_variable
+from harness.redact.values import is_secret_variable
 
 # Each would make the shell run, or read a line as, something other than what the rules judged.
 _SHELL_STATE = {"BASH_ENV", "ENV", "SHELLOPTS", "BASHOPTS", "PROMPT_COMMAND", "PS4", "CDPATH", "GLOBIGNORE", "IFS"}

@@ -12,7 +12,7 @@ from harness.workspace import Workspace
 
 if TYPE_CHECKING:
     from harness.policy.decide import Policy
-    from harness.redact import Redactor
+    from harness.redact.redactor import Redactor
     from harness.sandbox.runner import Completed
 
 RESULT_LIMIT = 25_000

@@ -12,7 +12,7 @@ from harness.config.schema import Config
 from harness.effects import Decision, Use
 from harness.errors import HarnessError, ToolError
 from harness.events import Json
-from harness.redact import is_secret_variable
+from harness.redact.values import is_secret_variable
 from harness.tools.arguments import refuse_placeholder
 from harness.tools.base import Tool, ToolContext, ToolResult
 from harness.tools.custom import anchored

@@ -45,12 +45,12 @@ def test_versions_in_git_are_blanked(run, model, env_file, hide, reveal):
 
 
 def test_a_plain_word_is_blanked_unless_the_project_itself_uses_it(run, repo, model):
-    (repo / ".env").write_text("WIFI=swordfish\nMAILER=postmark\nSENDER=postmarks\n")
-    (repo / "mail.py").write_text("import postmarks_client\n")
-    (repo / "server.log").write_text("postmark refused swordfish\n")
-    sh("git add -f . && git commit -qm all")
+    (repo / ".env").write_text("WIFI=swordfish\nMAILER=postmark\nSENDER=postmarks\nSEARCH=typesense\n")
+    (repo / "mail.yml").write_text("client: postmarks_client\n")
+    (repo / "server.log").write_text("postmark and typesense refused swordfish\n")
+    sh("git add -f . && git commit -qm all && cp .env copy.txt && ln -s .env link.py && echo import typesense > new.py")
     ran = run(call("read", path="server.log"))
-    assert "postmark refused [redacted:WIFI]" in model.tool_results[0]
+    assert "postmark and typesense refused [redacted:WIFI]" in model.tool_results[0]
     assert "swordfish" not in ran.everything
 
 

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 
 from harness.audit import Audit
 from harness.events import Notice, Text
-from harness.redact import Redactor, is_secret_variable, reading, sources
+from harness.redact import reading, sources
+from harness.redact.redactor import Redactor
+from harness.redact.values import is_secret_variable
 
 KEY_BODY = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"
 

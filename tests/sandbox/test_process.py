@@ -22,6 +22,10 @@ def test_output_and_exit_code_come_back(box, repo):
     assert (done.exit_code, done.output, done.timed_out) == (7, f"{repo.resolve()}\nerr\n\ufffd", False)
 
 
+def test_forced_colours_are_dropped(box):
+    assert box.ok("echo one two | grep --color=always w") == "one two\n"
+
+
 def test_death_by_signal_is_the_shells_code(box):
     assert box.run("kill -9 $$").exit_code == 137
 

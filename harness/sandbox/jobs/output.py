@@ -1,5 +1,6 @@
 """A command's output, of which only the head and the tail are kept."""
 
+import re
 import time
 from collections.abc import Callable
 
@@ -59,4 +60,5 @@ class Output:
 
 
 def _text(data: bytearray) -> str:
-    return data.decode(errors="replace")
+    """Without the colours that some programs force, which would only cost tokens."""
+    return re.sub(r"\x1b\[[\d;]*[mK]", "", data.decode(errors="replace"))
