@@ -1,8 +1,7 @@
 """A task's events as Markdown for a chat interface."""
 
-import re
-
 from harness.events import Answered, Decided, End, Event, Notice, Text, Usage
+from harness.serve.markdown import code_span, without_images
 from harness.text import clip, printable
 
 _STOPPED = {"limit": "Stopped at a limit.", "loop": "Stopped: the model went in circles.", "interrupted": "Stopped."}
@@ -10,14 +9,7 @@ _STOPPED = {"limit": "Stopped at a limit.", "loop": "Stopped: the model went in 
 
 def code(text: str) -> str:
     """`text` as a code span, from which nothing in it can break out."""
-    line = printable(clip(text, 500)).replace("\n", "\\n")
-    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
-    return f"{fence} {line} {fence}"
-
-
-def without_images(markdown: str, before: str = "") -> str:
-    """A browser fetches an image at once, so its address could carry code out. In source, the space is harmless."""
-    return (before[-1:] + markdown).replace("![", "! [")[len(before[-1:]) :]
+    return code_span(printable(clip(text, 500)).replace("\n", "\\n"))
 
 
 def summary(end: End) -> str:

@@ -5,7 +5,8 @@ import secrets
 import time
 
 from harness.events import End, Json
-from harness.serve.narration import Narrator, summary, without_images
+from harness.serve.markdown import without_images
+from harness.serve.narration import Narrator, summary
 
 MODEL = "harness"
 EVENT_STREAM = "text/event-stream"

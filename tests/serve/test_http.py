@@ -70,14 +70,14 @@ def test_a_stream_shows_progress_and_what_really_changed(serve, model, repo):
     text = chat(client, "go", stream=True, stream_options={"include_usage": True})
     assert (repo / "a.txt").read_text() == "é\n"
     assert text.index("write a.txt") < text.index("--approver") < text.index("All done.")
-    assert text.endswith("All done.\n\nChanged: ` a.txt `\n\nRefused: ` bash make `")
+    assert text.endswith("All done.\n\nChanged: `a.txt`\n\nRefused: `bash make`")
 
 
 def test_asks_go_to_the_approver_and_secrets_stay_in(serve, model, repo):
     client = serve("--approver", "true")
     (repo / "key.txt").write_text(client.api_key)
     model.script(call("bash", command="cat key.txt; env; touch made"), call("read", path=".env"), "Done.")
-    assert chat(client, "go") == "Done.\n\nChanged: ` made `\n\nRefused: ` read .env `"
+    assert chat(client, "go") == "Done.\n\nChanged: `made`\n\nRefused: `read .env`"
     assert client.api_key not in json.dumps(model.requests)
 
 
@@ -89,9 +89,8 @@ def test_every_request_needs_the_key_and_a_local_name(serve, model):
     def status(headers, content=None):
         return httpx.post(url, headers=headers, content=content or json.dumps({"messages": messages("go")})).status_code
 
-    assert [status(each) for each in ({}, {"Authorization": "Bearer k"}, {"Authorization": b"Bearer \xff"})] == [
-        401
-    ] * 3
+    keyless = [{}, {"Authorization": "Bearer k"}, {"Authorization": b"Bearer \xff"}]
+    assert [status(each) for each in keyless] == [401] * 3
     foreign = [{"Host": "evil.example"}, {"Origin": "https://evil.example"}, {"Origin": "null"}, {"Host": "["}]
     assert [status(good | each) for each in foreign] == [403] * 4
     image = [{"type": "text", "text": "look"}, {"type": "image_url", "image_url": {"url": "data:,"}}]

@@ -122,8 +122,8 @@ def test_a_signal_that_wakes_no_call_is_still_acted_on():
     """It goes to another thread, so that the main one sleeps on, as when it comes just before a blocking call."""
     program = """
 import os, signal, threading
-from harness.cli.terminal.launch import _waking
-with _waking():
+from harness.cli.running.signals import stoppable
+with stoppable():
     threading.Timer(0.1, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGINT)).start()
     os.read(os.pipe()[0], 1)
 """

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.text import Text
 
+from harness.cli.running.report import MarkdownReport
 from harness.cli.terminal import inline, markdown
 from harness.cli.terminal.diffs import diff_lines
-from harness.cli.terminal.report import MarkdownReport
 from harness.cli.terminal.screen import Screen
 from harness.events import Decided, End, Result, Start
 

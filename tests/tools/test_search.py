@@ -77,12 +77,13 @@ def test_a_glob_may_be_sent_as_the_path(tools):
 
 
 def test_only_readable_or_approved_files_are_shown(start, repo, tmp_path):
-    plant(repo, "open.txt", "secrets/a.txt", "hr/pay.txt", ".env", text="a needle\n")
+    plant(repo, "open.txt", "hr/pay.txt")
+    plant(repo, "secrets/a.txt", ".env", text="a hidden needle\n")
     plant(tmp_path, "other/notes.txt", "other/.env")
     (repo / "link.txt").symlink_to("secrets/a.txt")
     (repo / "linked").symlink_to(tmp_path / "other")
     tools = start('[permissions]\ndeny = ["Read(secrets/)"]\nask = ["Read(hr/)"]', approver=approve)
-    assert tools.grep(pattern="needle").text == "open.txt:1:a needle"
+    assert tools.grep(pattern="needle").text == "open.txt:1:needle"
     assert tools.grep(pattern="needle", glob=".env").text == tools.grep(pattern="absent").text
     assert files_of(tools.grep(pattern="needle", path="hr")) == ["hr/pay.txt"]
     assert files_of(tools.grep(pattern="needle", path=str(tmp_path / "other"))) == [str(tmp_path / "other/notes.txt")]

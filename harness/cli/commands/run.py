@@ -43,8 +43,8 @@ def run(
     Exits 0 when done, 1 on an error, 2 on bad usage or config, 3 when done but a call was refused, 4 at a limit or in
     a loop, and 130 when interrupted.
     """
-    from harness.cli.terminal.launch import launch
-    from harness.cli.terminal.opening import Request
+    from harness.cli.running.launch import launch
+    from harness.cli.running.opening import Request
 
     with_flags = partial(
         options.with_flags,

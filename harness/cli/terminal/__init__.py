@@ -1,1 +1,1 @@
-"""What `harness run` shows and asks, on a terminal and off one."""
+"""What `harness run` shows and asks on a terminal."""

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from harness.cli.terminal import words
+from harness.cli.running import words
 from harness.cli.terminal.diffs import diff_lines
 from harness.cli.terminal.keys import choose, read_line
 from harness.cli.terminal.live import LiveView

@@ -9,15 +9,15 @@ from rich.text import Text
 
 from harness import __version__
 from harness.agent.history import size_of
-from harness.cli.terminal import words
-from harness.cli.terminal.commands import MODES, Commands
-from harness.cli.terminal.conversation import converse, read_plainly
+from harness.cli.running import words
+from harness.cli.running.conversation import converse, read_plainly
+from harness.cli.running.slash_commands import MODES, Commands
 from harness.cli.terminal.keys import choose, silent
 from harness.cli.terminal.live import LiveView
 from harness.effects import Mode
 from harness.events import End
 from harness.session import Session
-from harness.text import printable
+from harness.text import count, printable
 
 if TYPE_CHECKING:
     from harness.cli.terminal.prompt import Editor
@@ -42,7 +42,7 @@ class Terminal:
         place = words.one_line(str("~" / root.relative_to(home) if root.is_relative_to(home) else root))
         screen.print(Text.assemble((f"harness {__version__}", "bold"), (f" in {place}", "dim")))
         if session.messages:
-            earlier = words.count(len(session.messages), "earlier message")
+            earlier = count(len(session.messages), "earlier message")
             screen.print(Text(f"Going on from {earlier}; /history shows them.", "dim"))
         session.warm()
         converse(self._read, Commands(session, self._view, typed=True), self._run, terminated)

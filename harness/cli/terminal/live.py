@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from harness import events
-from harness.cli.terminal import words
+from harness.cli.running import words
 from harness.cli.terminal.diffs import diff_lines
 from harness.cli.terminal.markdown import MarkdownStream
 from harness.cli.terminal.screen import Screen
-from harness.text import printable
+from harness.text import count, printable
 
 _PHASES = {"loading": "Loading the model", "reading": "Reading the prompt", "writing": "Writing"}
 _ENDINGS = {"done": ("✓", "green"), "error": ("✗", "red")}
@@ -62,7 +62,7 @@ class LiveView:
 
     def say(self, text: str) -> None:
         with self.screen.batch():
-            for line in words.output_lines(text):
+            for line in printable(text).expandtabs(4).removesuffix("\n").split("\n"):
                 # A path that is wider than the window is left to the terminal, so that it can be copied whole.
                 fits = all(len(word) <= self.screen.width for word in line.split())
                 self.screen.print(*(self.screen.hang(Text(), Text(line)) if fits else [Text(line)]))
@@ -165,7 +165,7 @@ class LiveView:
             self.screen.print(*self.screen.hang(Text("  ✗ ", "red"), Text(words.one_line(result.text, 400))))
         if result.diff and result.diff != self.shown_diff:
             lines = diff_lines(result.diff, headers=False)
-            more = f"… {words.count(len(lines) - _DIFF_ROWS, 'more line')}"
+            more = f"… {count(len(lines) - _DIFF_ROWS, 'more line')}"
             self._quote(lines[:_DIFF_ROWS] + ([Text(more, "dim")] if len(lines) > _DIFF_ROWS else []))
 
     def _quote_tail(self, lines: Sequence[str], rows: int) -> None:

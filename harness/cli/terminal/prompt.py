@@ -16,7 +16,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import Output, create_output
 from prompt_toolkit.styles import Style
 
-from harness.cli.terminal.commands import COMMANDS, MODES
+from harness.cli.running.slash_commands import COMMANDS, MODES
 from harness.dirs import private, state_dir
 from harness.effects import Mode
 from harness.errors import UsageError

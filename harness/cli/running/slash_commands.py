@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from harness.agent.history import calls_of
-from harness.cli.terminal import permissions, words
-from harness.cli.terminal.plain import View
+from harness.cli.running import permissions, words
+from harness.cli.running.plain import View
 from harness.effects import Mode
 from harness.errors import HarnessError, UsageError
 from harness.events import Json, Notice

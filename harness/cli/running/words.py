@@ -2,8 +2,9 @@
 
 from itertools import takewhile
 
+from harness.errors import NO_OTHER_ROUTE
 from harness.events import Answered, Decided, End
-from harness.text import printable
+from harness.text import count, printable
 
 _LISTED = 8
 STATUS = {
@@ -15,10 +16,6 @@ STATUS = {
     "error": "Failed",
 }
 _SCOPES = {"once": "once", "conversation": "for this conversation", "always": "always"}
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def one_line(text: str, limit: int = 200) -> str:
@@ -41,7 +38,7 @@ def grounds(call: Decided) -> str:
     """The rule and where it is written. Or else the reason, less the call itself and the advice to the model."""
     if call.rule:
         return one_line(f"{call.rule}, {call.source}" if call.source else call.rule, 400)
-    reason = call.reason.removesuffix(". Do not try another route.")
+    reason = call.reason.removesuffix(f". {NO_OTHER_ROUTE}")
     for opening in (f"`{call.input}` ", f"reading {call.input} ", f"editing {call.input} "):
         reason = reason.removeprefix(opening)
     return one_line(reason.removeprefix("is "), 400)
@@ -52,7 +49,9 @@ def call_line(call: Decided) -> str:
 
 
 def output_lines(text: str) -> list[str]:
-    return printable(text).expandtabs(4).removesuffix("\n").split("\n")
+    """A line that redraws itself, as a progress bar does, is shown as it ends up."""
+    lines = (line.rstrip("\r").rpartition("\r") for line in text.removesuffix("\n").split("\n"))
+    return [printable(f"… {last}" if earlier.strip() else last).expandtabs(4) for earlier, _, last in lines]
 
 
 def after_output(result: str, last_shown: str) -> list[str]:

@@ -3,11 +3,11 @@
 Whatever came from the model or the repository stands inside code, which no renderer interprets.
 """
 
-import re
 from typing import TextIO
 
-from harness.cli.terminal import words
+from harness.cli.running import words
 from harness.events import Answered, Decided, End, Event, Result, Start
+from harness.serve.markdown import code_block, code_span
 from harness.text import clip, printable
 
 # GitHub drops a summary that is over 1 MiB.
@@ -68,19 +68,10 @@ class MarkdownReport:
         return "\n".join(rows)
 
 
-def _ticks(text: str, least: int) -> str:
-    """More backticks than any run in `text`, so that it cannot close them."""
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
 def _code(text: str) -> str:
     # Renderers disagree on whether a backslash before an escaped bar ends the cell.
-    line = words.one_line(text, 400).replace("\\|", "\\ |")
-    ticks = _ticks(line, 1)
-    return f"{ticks} {line} {ticks}" if "`" in line or not line else f"`{line}`"
+    return code_span(words.one_line(text, 400).replace("\\|", "\\ |"))
 
 
 def _block(text: str, language: str = "text") -> str:
-    shown = clip(printable(text), _BLOCK_LIMIT, "`--json` has all of it.").removesuffix("\n")
-    fence = _ticks(shown, 3)
-    return f"{fence}{language}\n{shown}\n{fence}"
+    return code_block(clip(printable(text), _BLOCK_LIMIT, "`--json` has all of it.").removesuffix("\n"), language)

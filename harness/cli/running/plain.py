@@ -4,7 +4,7 @@ import json
 import sys
 from typing import Protocol
 
-from harness.cli.terminal import words
+from harness.cli.running import words
 from harness.events import Answered, Decided, End, Event, Notice, Output, Result, Text
 from harness.text import printable
 
@@ -41,7 +41,7 @@ class PlainView:
                 _progress(f"  {words.answer_words(event)}")
                 self._refused = not event.approved
             case Output():
-                _quote(event.text)
+                _quote("\n".join(words.output_lines(event.text)) + "\n")
                 self._last_output = words.output_lines(event.text.rstrip())[-1] or self._last_output
             case Result():
                 self._result(event)

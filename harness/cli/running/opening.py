@@ -1,6 +1,5 @@
 """From flags to an open session: trust, missing programs and models, and the sandbox."""
 
-import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -13,11 +12,9 @@ from harness.dirs import private, state_dir
 from harness.errors import UsageError
 from harness.events import Approver, Emit, Notice
 from harness.model.errors import ModelMissing, ServerDown
-from harness.programs import find_program
+from harness.programs import SANDBOX_PROGRAMS, SESSION_PROGRAMS, find_program
 from harness.session import Session
 from harness.workspace import Workspace, find_workspace
-
-_PROGRAMS = ("rg", "bwrap") if sys.platform == "linux" else ("rg",)
 
 
 @dataclass(frozen=True)
@@ -35,10 +32,7 @@ class Request:
 
 def open_session(request: Request, stack: ExitStack, emit: Emit, user: Approver | None) -> Session:
     """`user` is None when nobody is there to ask. `stack` closes the session."""
-    if request.resume == "":
-        raise UsageError("--resume is empty. `harness log` lists the sessions.")
-    if request.continue_last and request.resume:
-        raise UsageError("--continue and --resume each name a session. Give one.")
+    _require_one_session(request)
     interactive = user is not None
     workspace = find_workspace(request.workspace)
     config = load_config(workspace, file=request.config, trust=request.trust)
@@ -58,7 +52,7 @@ def open_session(request: Request, stack: ExitStack, emit: Emit, user: Approver 
         )
         return stack.enter_context(session)
 
-    needed = _PROGRAMS if config.sandbox.enabled else _PROGRAMS[:1]
+    needed = (name for name in SESSION_PROGRAMS if config.sandbox.enabled or name not in SANDBOX_PROGRAMS)
     if (interactive or request.yes) and not all(find_program(name, workspace.root) for name in needed):
         config = _offer_setup(config, workspace, interactive, request.yes)
     told = interactive and config.sandbox.enabled and _offer_retest(emit)
@@ -72,6 +66,13 @@ def open_session(request: Request, stack: ExitStack, emit: Emit, user: Approver 
         # In a subdirectory, `git apply` skips the files outside it without a word.
         stack.callback(emit, Notice(f"Apply the patch in the workspace's root, {workspace.root}, and not here."))
     return session
+
+
+def _require_one_session(request: Request) -> None:
+    if request.resume == "":
+        raise UsageError("--resume is empty. `harness log` lists the sessions.")
+    if request.continue_last and request.resume:
+        raise UsageError("--continue and --resume each name a session. Give one.")
 
 
 def _command_approver(command: str, workspace: Workspace) -> Approver:

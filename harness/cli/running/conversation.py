@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable
 
-from harness.cli.terminal.commands import COMMANDS, Commands
+from harness.cli.running.slash_commands import COMMANDS, Commands
 from harness.events import End
 
 _COMMAND = re.compile(r"/[a-zA-Z]+(?=\s|$)")  # so that "/etc/hosts is wrong" is a task

@@ -1,0 +1,1 @@
+"""The parts of `harness run` that need no terminal."""
