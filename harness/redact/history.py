@@ -101,7 +101,9 @@ class _Repository:
         return {header.split()[-2]: prefix + name for header, name in changes if name in self._denied}
 
     def _git(self, *args: str, lines: Collection[str] = ()) -> "CompletedProcess[bytes]":
-        return git(self._root, "-C", str(self._folder), *args, input="\n".join([*lines, ""]).encode())
+        text = "\n".join([*lines, ""]).encode()
+        # Or git would write to the pipe once for each commit.
+        return git(self._root, "-C", str(self._folder), *args, input=text, env={"GIT_FLUSH": "0"})
 
 
 def _side_by_side(
