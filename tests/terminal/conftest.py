@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import time
 
 import pexpect
@@ -64,7 +65,7 @@ class Terminal:
 
     def ready(self):
         """Wait for an empty prompt."""
-        self.until(lambda: "shift-tab changes the mode" in self.text.rpartition("\n")[2] and "›" in self.text[-80:])
+        self.until(lambda: re.search(r"› /help .*\n+.* mode.*\Z", self.text))
 
     def say(self, message, reply):
         self.ready()

@@ -119,6 +119,28 @@ def test_input_takes_several_lines_a_paste_and_completions(terminal, model, repo
     screen.wait("/permissions")
 
 
+def test_a_file_is_completed_by_its_name_alone_unless_it_is_denied_or_ignored(terminal, repo):
+    (repo / ".gitignore").write_text("build/\n")
+    (repo / "agent.toml").write_text('[permissions]\ndeny = ["Read(hr/)"]\n')
+    for folder in ("build", "hr", "src/billing"):
+        (repo / folder).mkdir(parents=True)
+        (repo / folder / "Invoice.py").touch()
+    screen = terminal()
+    screen.ready()
+    screen.send("see @inv")
+    screen.wait("src/billing/Invoice.py")
+    assert screen.text.count("Invoice.py") == 1
+    screen.send("\t")
+    screen.wait("see @src/billing/Invoice.py")
+
+
+def test_the_status_line_is_below_the_cursor_where_a_resize_cannot_strand_it(terminal):
+    screen = terminal()
+    screen.ready()
+    screen.until(lambda: screen.screen.display[screen.screen.cursor.y].startswith("›"))
+    assert "default mode" in screen.screen.display[screen.screen.cursor.y + 1]
+
+
 def test_history_is_private_redacted_and_there_next_time(terminal, home, repo):
     (repo / ".env").write_text(f"API_KEY={SECRET}\n")
     screen = terminal()

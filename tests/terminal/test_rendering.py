@@ -6,11 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from rich.console import Console
 from rich.text import Text
 
 from harness.cli.running.report import MarkdownReport
+from harness.cli.running.words import output_lines
 from harness.cli.terminal import inline, markdown
 from harness.cli.terminal.diffs import diff_lines
+from harness.cli.terminal.highlight import Highlighter
 from harness.cli.terminal.screen import Screen
 from harness.events import Decided, End, Result, Start
 
@@ -83,6 +86,34 @@ def test_a_long_reply_is_parsed_in_linear_time(unit, monkeypatch):
     shown((unit * 6000)[:6000], step=50)
     assert max(parsed, default=0) < 1000
     assert sum(parsed) < 10 * 6000
+
+
+@pytest.mark.parametrize(
+    ("language", "opening", "closing"),
+    [
+        ("python", 'x = """', '"""'),
+        ("python", "'''", "'''"),
+        ("js", "x = `", "`"),
+        ("js", "/*", "*/"),
+        ("c", "/*", "*/"),
+    ],
+)
+@pytest.mark.parametrize("length", [1, 50])
+def test_a_string_or_comment_keeps_its_colour_over_several_lines(language, opening, closing, length):
+    def first_style(line):
+        return highlighter.colour(line).get_style_at_offset(Console(), 0)
+
+    highlighter = Highlighter(language)
+    keyword = first_style("return 1")
+    highlighter.colour(opening)
+    inside = {first_style(line) for line in ["return 1", "words"] * length}
+    highlighter.colour(closing)
+    assert len(inside) == 1 and keyword not in inside
+    assert first_style("return 1") == keyword
+
+
+def test_a_progress_bar_is_shown_as_it_ends_up():
+    assert output_lines("\r10%\r100%\nCRLF\r\n\rplain\n") == ["… 100%", "CRLF", "plain"]
 
 
 def test_a_changed_line_that_looks_like_a_header_is_shown():

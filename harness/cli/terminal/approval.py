@@ -106,7 +106,7 @@ def _reasons(question: Question, asking: list[Part]) -> list[Text]:
     for part in asking:
         reason, piece = words.one_line(part.reason, 600), words.one_line(part.text, 60)
         named = piece in reason or part.text.strip() == question.input.strip()
-        line = Text(reason if named else f"{piece}: {reason}")
+        line = Text(reason if named else f"`{piece}`: {reason}")
         if piece:
             line.highlight_words([piece], "yellow")
         if unsaid := [words.one_line(each) for each in (part.rule, part.source) if each and each not in part.reason]:

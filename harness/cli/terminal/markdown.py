@@ -1,10 +1,9 @@
 """Markdown as it streams in. Each row is printed once, when it can no longer change, so the work is linear."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from rich import box
-from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
@@ -19,7 +18,7 @@ _LEAD = re.compile(
 )
 _TABLE_RULE = re.compile(r"[ |:]*-[ |:-]*")
 _CELL_BAR = re.compile(r"(?<!\\)\|")
-_PATIENCE = 400  # characters to wait for markup to close, or for a line of code or a table to end
+_PATIENCE = 400  # characters to wait for markup to close
 _TABLE_ROWS = 100
 
 
@@ -33,7 +32,7 @@ class MarkdownStream:
         self._lead = self._margin = Text()
         self._line_style = ""
         self._fence = ""
-        self._syntax = Syntax("", "text")
+        self._code: Callable[[str], Text] = Text
         self._table: list[str] = []
 
     def feed(self, piece: str) -> None:
@@ -92,7 +91,7 @@ class MarkdownStream:
                 self._fence = ""
                 self._screen.print(Text(line, "dim"))
             else:
-                self._screen.print(self._code(line))
+                self._screen.print(self._code(line))  # neither wrapped nor indented, so that it can be copied
             return True
         if line.lstrip().startswith("|"):
             self._table.append(line)
@@ -101,7 +100,7 @@ class MarkdownStream:
             return True
         self._end_table()
         if fence:
-            self._fence, self._syntax = fence[1], Syntax("", fence[2] or "text", theme="ansi_dark")
+            self._fence, self._code = fence[1], self._code_style(fence[2])
             self._screen.print(Text(line, "dim"))
         elif not line.strip():
             self._screen.gap()
@@ -111,13 +110,12 @@ class MarkdownStream:
             return False
         return True
 
-    def _code(self, line: str) -> Text:
-        """Neither wrapped nor indented, so that it can be copied."""
-        if self._style or not self._screen.coloured or len(line) > _PATIENCE:
-            return Text(line, self._style)
-        code = self._syntax.highlight(line)
-        code.remove_suffix("\n")
-        return code
+    def _code_style(self, language: str) -> Callable[[str], Text]:
+        if self._style or not (language and self._screen.coloured):
+            return lambda line: Text(line, self._style)
+        from harness.cli.terminal.highlight import Highlighter
+
+        return Highlighter(language).colour
 
     def _begin_line(self) -> None:
         self._end_table()

@@ -1,22 +1,20 @@
-"""The line editor: the status line, history, completion, and the key that cycles the mode."""
+"""The line editor: the status line, history, and the key that cycles the mode."""
 
-import os
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import CompleteEvent, Completer, Completion, ThreadedCompleter
-from prompt_toolkit.document import Document
-from prompt_toolkit.filters import Condition, completion_is_selected
+from prompt_toolkit.completion import ThreadedCompleter
+from prompt_toolkit.filters import Condition, completion_is_selected, to_filter
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.layout import FormattedTextControl, HSplit, Window
 from prompt_toolkit.output import Output, create_output
 from prompt_toolkit.styles import Style
 
-from harness.cli.running.slash_commands import COMMANDS, MODES
+from harness.cli.terminal.completion import Completions, is_completable
 from harness.dirs import private, state_dir
 from harness.effects import Mode
 from harness.errors import UsageError
@@ -24,8 +22,6 @@ from harness.session import Session
 
 # yolo is never one stray key away.
 _CYCLE = (Mode.DEFAULT, Mode.ACCEPT_EDITS, Mode.AUTO, Mode.PLAN)
-_MOST_COMPLETIONS = 500
-_MENTION = re.compile(r"(?<!\S)@((?:\\ |\S)*)\Z")
 _STYLE = Style.from_dict(
     {
         "mark": "ansicyan bold",
@@ -41,7 +37,7 @@ _STYLE = Style.from_dict(
 
 class PrivateHistory(FileHistory):
     def __init__(self, path: Path, redact: Callable[[str], str]) -> None:
-        private(private(state_dir()) / path.parent)
+        private(path.parent)
         path.touch(mode=0o600)
         super().__init__(path)
         self._redact = redact
@@ -49,36 +45,6 @@ class PrivateHistory(FileHistory):
     def store_string(self, string: str) -> None:
         with suppress(OSError):  # a full disk must not cost the message itself
             super().store_string(self._redact(string))
-
-
-class Completions(Completer):
-    def __init__(self, session: Session) -> None:
-        self._session = session
-
-    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
-        before = document.text_before_cursor
-        if re.fullmatch(r"/[a-z]*", before):
-            for name, command in COMMANDS.items():
-                if name.startswith(before):
-                    yield Completion(name, -len(before), display_meta=command.summary)
-        elif found := re.fullmatch(r"/mode +(\S*)", before):
-            for mode, meaning in MODES.items():
-                if mode.startswith(found[1]):
-                    yield Completion(mode, -len(found[1]), display_meta=meaning)
-        elif found := _MENTION.search(before[-4096:]):
-            yield from self._paths(found[1])
-
-    def _paths(self, typed: str) -> Iterator[Completion]:
-        directory, start = os.path.split(typed.replace("\\ ", " "))
-        gate = self._session.gate
-        with suppress(OSError), os.scandir(gate.workspace.absolute(directory)) as entries:
-            hidden = () if start.startswith(".") else "."
-            found = [e for e in entries if e.name.lower().startswith(start.lower()) and not e.name.startswith(hidden)]
-            for entry in sorted(found, key=lambda entry: entry.name)[:_MOST_COMPLETIONS]:
-                if entry.name.isprintable() and not gate.policy.read_denied(entry.path, entry.is_dir()):
-                    yield Completion(
-                        entry.name.replace(" ", "\\ ") + "/" * entry.is_dir(), -len(os.path.basename(typed))
-                    )
 
 
 def _output() -> Output:
@@ -100,18 +66,24 @@ class Editor:
         self._session = session
         self._about_to_leave = False
         self._prompt: PromptSession[str] = PromptSession(
-            lambda: [("class:hint", status()), ("", "\n"), ("class:mark", "› ")],
+            [("class:mark", "› ")],
             multiline=True,
             prompt_continuation="  ",
             placeholder=self._hint,
-            history=PrivateHistory(state_dir() / "history" / session.gate.workspace.key, session.gate.redact),
-            completer=ThreadedCompleter(Completions(session)),
+            history=PrivateHistory(private(state_dir()) / "history" / session.gate.workspace.key, session.gate.redact),
+            completer=ThreadedCompleter(Completions(session.gate)),
             complete_while_typing=Condition(self._completable),  # only then is room kept for the menu
             key_bindings=self._keys(),
             style=_STYLE,
             erase_when_done=True,
             enable_suspend=True,
             output=_output(),
+        )
+        # Below the cursor, where redrawing erases it however a resize has rewrapped it.
+        layout = self._prompt.layout
+        layout.current_window.dont_extend_height = to_filter(True)
+        layout.container = HSplit(
+            [layout.container, Window(FormattedTextControl(status), height=1, style="class:hint")]
         )
 
     def read(self) -> str | None:
@@ -123,8 +95,7 @@ class Editor:
             return None
 
     def _completable(self) -> bool:
-        before = self._prompt.default_buffer.document.text_before_cursor
-        return before.startswith("/") or bool(_MENTION.search(before[-4096:]))
+        return is_completable(self._prompt.default_buffer.document)
 
     def _hint(self) -> StyleAndTextTuples:
         hint = (
