@@ -24,19 +24,23 @@ from harness.tree import Tree
 from harness.workspace import Workspace
 
 if TYPE_CHECKING:
+    from harness.store.dry_run.run import DryRun
     from harness.store.undo.checkpoints import Checkpoints
 
 CONVERSATION = "this conversation"  # the source of the rules that last only as long
+LARGE_TREE = 20_000  # files
 _HEAD_START = 0.1  # seconds left to the first request before the warm-up competes with it
 
 
 class Enclosure:
-    def __init__(self, workspace: Workspace, config: Config) -> None:
+    def __init__(self, workspace: Workspace, config: Config, dry_run: "DryRun | None" = None) -> None:
         self.workspace = workspace
         self.config = config
         self.policy = Policy(workspace, config)
         self.redactor = Redactor(self._words_in_use)
-        self._tree = Tree(workspace.root)
+        self.before_command: Callable[[], None] = lambda: None  # one that may change files
+        self._dry_run = dry_run
+        self._tree = dry_run.tree if dry_run else Tree(workspace.root)
         self.sandbox = Sandbox(workspace, self.policy, self._tree, enabled=config.sandbox.enabled)
         self._secrets = SecretSources(self.redactor)
         self._conversation_rules: tuple[Rule, ...] = ()
@@ -48,7 +52,11 @@ class Enclosure:
     def checkpoints(self) -> "Checkpoints":
         from harness.store.undo.checkpoints import Checkpoints
 
-        return Checkpoints(self.workspace, self._tree)
+        return self._dry_run.checkpoints if self._dry_run else Checkpoints(self.workspace, self._tree)
+
+    def is_large(self) -> bool:
+        """Whether the undo baseline takes long enough to be worth leaving until the model has begun."""
+        return len(self._tree.files()) > LARGE_TREE
 
     def warm_up(self, *, checkpoints: bool) -> None:
         """While the model reads the prompt, do what the first call would otherwise wait for."""
@@ -117,6 +125,8 @@ class Enclosure:
 
     @contextmanager
     def recording(self, paths: Sequence[str] | None, effects: Sequence[Effect]) -> Iterator[Sequence[str]]:
+        if not paths:
+            self.before_command()
         if self._next_task:
             self.checkpoints.begin_task(*self._next_task)
             self._next_task = None

@@ -2,7 +2,9 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from harness.errors import HarnessError
@@ -98,6 +100,22 @@ def git_directories(root: Path) -> tuple[Path, Path] | None:
         return (own.resolve(), common.resolve()) if (own / "HEAD").is_file() and (common / "objects").is_dir() else None
     except (OSError, ValueError):
         return None
+
+
+@contextmanager
+def scratch_repository() -> Iterator[Path]:
+    """An empty git directory, for using git on files that are in no repository or in one that is not ours."""
+    with tempfile.TemporaryDirectory(prefix="harness-git-") as name:
+        for part in ("objects", "refs", "info"):
+            os.mkdir(os.path.join(name, part))
+        Path(name, "HEAD").write_text("ref: refs/heads/main\n")
+        yield Path(name)
+
+
+def git_alone(root: Path, scratch: Path, *args: str, input: bytes | None = None) -> subprocess.CompletedProcess[bytes]:
+    """Run git in a scratch repository, with none of the user's settings."""
+    alone = {"GIT_DIR": str(scratch), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    return git(root, "-C", str(scratch), *args, input=input, env=alone)
 
 
 def _drivers_off(root: Path, options: tuple[str, ...], env: Mapping[str, str] | None) -> list[str]:

@@ -17,6 +17,8 @@ _HEADER = struct.Struct("iIII")
 # NFS, 9p, FUSE and virtiofs, three kinds of SMB, Ceph, VirtualBox: another machine's changes are not announced.
 _SHARED_FILE_SYSTEMS = {0x6969, 0x1021997, 0x65735546, 0x517B, 0xFF534D42, 0xFE534D42, 0xC36400, 0x786F4256}
 
+Events = dict[tuple[str, str], int]  # the mask of all that has happened to each (directory, name)
+
 
 def hides_a_name(mask: int) -> bool:
     """Whether a file may have come and gone here without its inode being seen."""
@@ -25,11 +27,7 @@ def hides_a_name(mask: int) -> bool:
 
 
 class Unwatchable(Exception):
-    """The kernel cannot tell of every change here."""
-
-
-class EventsLost(Exception):
-    """What is watched has to be looked at afresh."""
+    """The kernel cannot tell of every change here, or has just failed to."""
 
 
 class Watcher:
@@ -63,13 +61,13 @@ class Watcher:
             del self._directories[watch]
             self._libc.inotify_rm_watch(self._fd, watch)
 
-    def read(self) -> dict[tuple[str, str], int]:
-        """What has happened to each (directory, name) since the last call."""
-        happened: dict[tuple[str, str], int] = {}
+    def read(self) -> Events:
+        """What has happened since the last call."""
+        happened: Events = {}
         for watch, mask, name in self._events():
             directory = self._directories.get(watch)
             if mask & (_OVERFLOW | _UNMOUNT) or (directory == "" and mask & _GONE):
-                raise EventsLost
+                raise Unwatchable
             if directory is not None and name:
                 happened[directory, name] = happened.get((directory, name), 0) | mask
         return happened

@@ -41,8 +41,9 @@ def _open_gate(
     approver: Approver | None,
     attended: bool = False,
     extra: Sequence[Tool] = (),
+    dry_run: "DryRun | None" = None,
 ) -> Iterator[tuple[Gate, Audit]]:
-    enclosure = Enclosure(workspace, config)
+    enclosure = Enclosure(workspace, config, dry_run)
     audit = Audit(enclosure.redactor, None, emit)
     try:
         grants = (enclosure.policy.grant_for([Use(f"mcp__{server}")]) for server in config.mcp)
@@ -107,11 +108,13 @@ class Session:
             earlier = self._earlier_session(resume, continue_last)
             self.model = connect(config.model)
             if dry_run:
-                from harness.store.dry_run.run import DryRun
+                from harness.store.dry_run import run as dry_runs
 
-                self._dry_run = stack.enter_context(DryRun(workspace, Policy(workspace, config)))
+                self._dry_run = stack.enter_context(dry_runs.DryRun(workspace, Policy(workspace, config)))
                 workspace = self._dry_run.workspace
-            self.gate, self._audit = stack.enter_context(_open_gate(workspace, config, emit, approver, attended, tools))
+            opening = _open_gate(workspace, config, emit, approver, attended, tools, self._dry_run)
+            self.gate, self._audit = stack.enter_context(opening)
+            self.gate.enclosure.before_command = self._name_unrecoverable
             self._start_conversation(earlier)
             self._resources = stack.pop_all()
 
@@ -157,7 +160,8 @@ class Session:
             gate.enclosure.learn_secrets()
             prompt = gate.redact(prompt)
             _begin_task(gate, self.id, prompt, self.model.name)
-            self._name_unrecoverable()
+            if not gate.enclosure.is_large():
+                self._name_unrecoverable()
             gate.enclosure.warm_up(checkpoints=self.mode != Mode.PLAN)
             outcome = self._work(prompt)
             status, answer = outcome.status, outcome.answer

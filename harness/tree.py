@@ -7,23 +7,25 @@ import os
 import stat
 import threading
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from harness.inotify import Watcher
+    from harness.inotify import Events, Watcher
 
 WATCH_ABOVE = 80  # entries; fewer are scanned in less time than watching them takes
-_SWEEP_UP_TO = 15_000
-_TICK_NS = 20_000_000
+SWEEP_UP_TO = 15_000  # entries; more are swept only on request
 UNSETTLED = 0
+_TICK_NS = 20_000_000
 
 
 def stamp(status: os.stat_result, now_ns: int) -> int:
     """Differs after any change to a file. UNSETTLED if a change within the clock's present tick could go unseen."""
     changed = status.st_ctime_ns
-    if abs(now_ns - changed) < (_TICK_NS if changed % 10_000_000 else 100 * _TICK_NS):
+    is_coarse = not changed % 10_000_000  # a file system that counts in hundredths or whole seconds
+    if abs(now_ns - changed) < (100 * _TICK_NS if is_coarse else _TICK_NS):
         return UNSETTLED
     return hash((status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, changed))
 
@@ -32,27 +34,26 @@ def in_git_directory(path: str) -> bool:
     return path.startswith(".git/") or "/.git/" in path
 
 
-class _Outgrown(Exception):
-    pass
+class _StartAfresh(Exception):
+    """The tree has grown too large to scan, or its watcher has lost track."""
 
 
 class Cursor:
     """One reader's place in a tree's changes."""
 
-    def __init__(self, tree: "Tree", everything: bool) -> None:
-        self._tree, self._everything = tree, everything
+    def __init__(self, tree: "Tree") -> None:
+        self._tree = tree
         self.pending: set[str] | None = None
 
     def changes(self) -> set[str]:
         """The paths created, changed or removed since the last call; at first, all of them.
 
-        No change is missed, but a path may be named that has not changed.
+        That includes directories and the inside of .git. A path may be named that has not changed.
         """
         with self._tree.lock:
             self._tree.refresh()
-            paths = self._tree.entries() if self.pending is None else self.pending
-            self.pending = set()
-            return {path.rstrip("/") for path in paths} if self._everything else set(_files_among(paths))
+            pending, self.pending = self.pending, set()
+            return self._tree.paths() if pending is None else {path.rstrip("/") for path in pending}
 
 
 class Tree:
@@ -65,50 +66,65 @@ class Tree:
         self._watcher: Watcher | None = None
         self._may_watch = True
         self._cursors: list[Cursor] = []
-        self._files: frozenset[str] | None = None
+        self._files: dict[str, int] | None = None
         self._changed: set[str] = set()
-        self._now = self._looked = self._count = 0
+        self._now = self._scanned = self._unswept_since = 0
 
     def files(self) -> Collection[str]:
         """The relative paths of all that is not a directory, ignored files too, but not the inside of any .git."""
         with self.lock:
             self.refresh()
             if self._files is None:
-                self._files = frozenset(_files_among(self.entries()))
-            return self._files
+                files: dict[str, int] = {}  # unlike a set it keeps the walk's order, which is faster to go through
+                for directory, listing in self._listings.items():
+                    files.update({} if in_git_directory(directory) else listing)
+                for directory in self._listings:
+                    files.pop(directory, None)
+                self._files = files
+            return self._files.keys()
 
-    def cursor(self, *, everything: bool = False) -> Cursor:
-        """Follows the paths that `files` gives or, with `everything`, also directories and the inside of .git."""
+    def paths(self) -> set[str]:
+        """All that was there at the last refresh."""
+        paths = set(self._entries())
+        paths.difference_update(self._listings)
+        paths.update(directory[:-1] for directory in self._listings if directory)
+        return paths
+
+    def cursor(self) -> Cursor:
         with self.lock:
-            self._cursors.append(Cursor(self, everything))
+            self._cursors.append(Cursor(self))
             return self._cursors[-1]
-
-    def entries(self) -> Iterator[str]:
-        for listing in self._listings.values():
-            yield from listing
 
     def close(self) -> None:
         with self.lock:
             self._may_watch = False
             self._stop_watching()
 
-    def refresh(self) -> None:
-        self._looked, self._now = self._now, time.time_ns()
-        try:
-            if self._watcher:
-                self._follow_events(self._watcher)
-            else:
-                self._count = 0
-                self._scan("")
-        except _Outgrown:
-            self._watch_afresh()
-        except BaseException:
-            self._stop_watching()  # an interrupt has dropped events; the next scan finds every stamp different
-            raise
-        for cursor in self._cursors:
-            if cursor.pending is not None:
-                cursor.pending |= self._changed
-        self._changed = set()
+    def refresh(self, *, sweep: bool = False) -> None:
+        """A watcher misses a write through a hard link that is removed again. A `sweep` finds it by its time."""
+        with self.lock:
+            earlier, self._now = self._now, time.time_ns()
+            try:
+                if self._watcher:
+                    self._follow(self._watcher, earlier)
+                else:
+                    self._scanned = 0
+                    self._scan("")
+            except _StartAfresh:
+                self._watch_afresh()
+            except BaseException:
+                self._stop_watching()  # an interrupt has dropped events; the next scan finds every stamp different
+                raise
+            if self._unswept_since and (sweep or sum(map(len, self._listings.values())) <= SWEEP_UP_TO):
+                self._changed.update(filter(self._changed_unswept, self._entries()))
+                self._unswept_since = 0
+            for cursor in self._cursors:
+                if cursor.pending is not None:
+                    cursor.pending |= self._changed
+            self._changed = set()
+
+    def _entries(self) -> Iterator[str]:
+        return chain.from_iterable(self._listings.values())
 
     def _stop_watching(self) -> None:
         watcher, self._watcher = self._watcher, None
@@ -133,38 +149,39 @@ class Tree:
     def _scan(self, top: str) -> list[str]:
         """Returns the directories that it went through."""
         directories = [top]
+        is_followed = any(cursor.pending is not None for cursor in self._cursors)
         for directory in directories:
             if self._watcher:
                 self._watcher.add(directory)
             old, new = self._listings.get(directory, {}), self._list(directory)
-            for path in old.keys() - new.keys():
-                self._remove(directory, path)
-            if new.keys() - old.keys():
+            if old.keys() != new.keys():
                 self._files = None
-            if any(cursor.pending is not None for cursor in self._cursors):
+                for path in old.keys() - new.keys():
+                    self._remove(directory, path)
+            if is_followed:
                 self._changed.update(path for path, mark in new.items() if mark == UNSETTLED or old.get(path) != mark)
             self._listings[directory] = new
             directories += [path for path in new if path[-1] == "/"]
         return directories
 
     def _list(self, directory: str) -> dict[str, int]:
-        listing = {}
+        mark = os.DirEntry.inode if self._watcher else self._stamp
         try:
             with os.scandir(self._base + directory) as entries:
-                for entry in entries:
-                    path = directory + entry.name + ("/" if entry.is_dir(follow_symlinks=False) else "")
-                    listing[path] = entry.inode() if self._watcher else self._stamp(entry)
+                return {
+                    f"{directory}{entry.name}{'/' if entry.is_dir(follow_symlinks=False) else ''}": mark(entry)
+                    for entry in entries
+                }
         except PermissionError:
             # Its files are out of sight but still there, and whoever hides them must go on doing so.
             return self._listings.get(directory, {})
         except OSError:
             return {}
-        return listing
 
     def _stamp(self, entry: os.DirEntry[str]) -> int:
-        self._count += 1
-        if self._may_watch and self._count > WATCH_ABOVE:
-            raise _Outgrown
+        self._scanned += 1
+        if self._may_watch and self._scanned > WATCH_ABOVE:
+            raise _StartAfresh
         try:
             status = entry.stat(follow_symlinks=False)
         except OSError:
@@ -188,37 +205,37 @@ class Tree:
             if self._watcher:
                 self._watcher.remove(directory)
 
-    def _follow_events(self, watcher: "Watcher") -> None:
-        from harness.inotify import REPLACED, WRITTEN, EventsLost, Unwatchable, hides_a_name
+    def _follow(self, watcher: "Watcher", since: int) -> None:
+        from harness.inotify import Unwatchable, hides_a_name
 
         try:
-            happened = watcher.read()
-            if not happened:
-                return
-            # A write is announced only under the name that it went through, and a hard link is another name.
-            written = {
-                (directory, directory + name): inode
-                for (directory, name), mask in happened.items()
-                if mask & WRITTEN and (inode := self._listings.get(directory, {}).get(directory + name))
-            }
-            # Old names go first, so that a directory that has moved is not known under two.
-            for (directory, name), mask in happened.items():
-                if mask & REPLACED:
-                    self._remove(directory, directory + name + "/")
-            shared: set[int] = set()
-            for directory, name in [key for key in happened if key[0] in self._listings]:
-                shared.update(self._look_at(directory, directory + name))
-        except (EventsLost, Unwatchable):
-            raise _Outgrown from None
-        for (directory, path), inode in written.items():
-            if self._listings.get(directory, {}).get(path) != inode:
-                shared.add(inode)
-        for listing in self._listings.values() if shared else ():
-            if not shared.isdisjoint(listing.values()):
-                self._changed.update(path for path, inode in listing.items() if inode in shared)
-        doubt = any(hides_a_name(mask) and not in_git_directory(directory) for (directory, _), mask in happened.items())
-        if doubt and sum(map(len, self._listings.values())) <= _SWEEP_UP_TO:
-            self._changed.update(filter(self._changed_lately, self.entries()))
+            events = watcher.read()
+            inodes = self._take_in(events)
+        except Unwatchable:
+            raise _StartAfresh from None
+        # A write is announced only under the name that it went through, and a hard link is another name.
+        for listing in self._listings.values() if inodes else ():
+            if not inodes.isdisjoint(listing.values()):
+                self._changed.update(path for path, inode in listing.items() if inode in inodes)
+        if any(hides_a_name(mask) and not in_git_directory(directory) for (directory, _), mask in events.items()):
+            self._unswept_since = self._unswept_since or since
+
+    def _take_in(self, events: "Events") -> set[int]:
+        """Returns the inodes that may have changed under other names."""
+        from harness.inotify import REPLACED, WRITTEN
+
+        written = {place: self._inode(*place) for place, mask in events.items() if mask & WRITTEN}
+        # Old names go first, so that a directory that has moved is not known under two.
+        for (directory, name), mask in events.items():
+            if mask & REPLACED:
+                self._remove(directory, directory + name + "/")
+        inodes: set[int] = set()
+        for directory, name in [place for place in events if place[0] in self._listings]:
+            inodes.update(self._look_at(directory, directory + name))
+        return inodes | {inode for place, inode in written.items() if inode and inode != self._inode(*place)}
+
+    def _inode(self, directory: str, name: str) -> int | None:
+        return self._listings.get(directory, {}).get(directory + name)
 
     def _look_at(self, directory: str, path: str) -> list[int]:
         """Brings one entry up to date. Returns the inodes that may have changed under other names."""
@@ -244,12 +261,8 @@ class Tree:
         scanned = self._scan(path)  # also after a chmod, which may have brought its files into sight
         return [inode for below in scanned if is_new for inode in self._listings[below].values()]
 
-    def _changed_lately(self, path: str) -> bool:
+    def _changed_unswept(self, path: str) -> bool:
         try:
-            return os.lstat(self._base + path).st_ctime_ns > self._looked - _TICK_NS
+            return os.lstat(self._base + path).st_ctime_ns > self._unswept_since - _TICK_NS
         except OSError:
             return False
-
-
-def _files_among(paths: Iterable[str]) -> Iterator[str]:
-    return (path for path in paths if path[-1] != "/" and not in_git_directory(path))

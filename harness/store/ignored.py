@@ -1,13 +1,11 @@
 """Which paths are not the project's own work: what git ignores, dependencies and caches."""
 
 import os
-import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from harness.dirs import cache_dir, data_dir, state_dir
-from harness.git import fields, git, git_directories
+from harness.git import fields, git, git_directories, scratch_repository
 from harness.tree import in_git_directory
 
 # Not "venv", which also names source packages. A virtualenv of any name is known by its pyvenv.cfg.
@@ -42,16 +40,6 @@ def ancestors(path: str) -> Iterator[str]:
     """The directories above a relative path, nearest first."""
     while path := path.rpartition("/")[0]:
         yield path
-
-
-@contextmanager
-def scratch_repository() -> Iterator[Path]:
-    """An empty git directory, for using git on files that are in no repository or in one that is not ours."""
-    with tempfile.TemporaryDirectory(prefix="harness-git-") as name:
-        for part in ("objects", "refs", "info"):
-            os.mkdir(os.path.join(name, part))
-        Path(name, "HEAD").write_text("ref: refs/heads/main\n")
-        yield Path(name)
 
 
 def ignored_paths(root: Path, directory: Path) -> set[str]:

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import HarnessError
-from harness.git import git
-from harness.store.ignored import scratch_repository
+from harness.git import git, git_alone, scratch_repository
 
 
 class Version(NamedTuple):
@@ -57,11 +56,10 @@ def _diff(root: Path, pairs: Pairs, attributes: str, binary: bool) -> str:
                 stream += [header, version.data, b"\n"]
     with scratch_repository() as scratch:
         (scratch / "info/attributes").write_text(attributes or "* diff\n")
-        alone = {"GIT_DIR": str(scratch), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        there = ("-C", str(scratch), "-c", "pack.compression=0", "-c", "fastimport.unpackLimit=0")
-        done = git(root, *there, "fast-import", "--quiet", "--depth=0", input=b"".join(stream), env=alone)
+        fast = "-c", "pack.compression=0", "-c", "fastimport.unpackLimit=0"
+        done = git_alone(root, scratch, *fast, "fast-import", "--quiet", "--depth=0", input=b"".join(stream))
         if not done.returncode:
-            done = git(root, *there, "diff-tree", "--binary" if binary else "--patch", "side0", "side1", env=alone)
+            done = git_alone(root, scratch, "diff-tree", "--binary" if binary else "--patch", "side0", "side1")
     if done.returncode:
         raise HarnessError(f"git could not make the patch: {os.fsdecode(done.stderr).strip()}")
     return done.stdout.decode(errors="surrogateescape")

@@ -1,18 +1,21 @@
+import errno
+import fcntl
 import os
 import random
+import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from harness import tree
 from harness.config.load import load_config
 from harness.dirs import cache_dir, state_dir
+from harness.errors import UsageError
 from harness.policy.decide import Policy
-from harness.store.dry_run import view
+from harness.store.dry_run import copier, view
+from harness.store.dry_run import run as run_module
 from harness.store.dry_run.run import DryRun
-from harness.store.undo.checkpoints import Checkpoints
-from harness.tree import Tree
 from harness.workspace import Workspace
 from tests.store.conftest import sh, snapshot
 from tests.store.test_tree import scramble
@@ -145,13 +148,19 @@ def test_a_killed_runs_view_is_swept_and_a_live_one_is_not(repo):
     assert os.listdir(cache_dir() / "dry-runs") == []
 
 
-def test_checkpoints_of_a_dry_run_go_with_it(repo):
+def test_a_task_in_a_view_is_undone_and_its_checkpoints_go_with_it(either_way, repo):
+    sh("mkdir d; seq 400000 > d/large; ln -s $PWD/app.py link; git branch side; echo a.db | tee .gitignore > a.db")
     with dry_run(repo) as run:
-        checkpoints = Checkpoints(run.workspace, Tree(run.workspace.root))
-        with checkpoints.recording() as changed:
-            Path(run.workspace.root, "new").touch()
-        checkpoints.close()
-    assert (changed, list(state_dir().glob("*"))) == (["new"], [])
+        root, before = run.workspace.root, snapshot(run.workspace.root)
+        with run.checkpoints.recording() as changed:
+            sh("echo more >> app.py; rm -r d link a.db; touch README.md new; git branch -qD side", root)
+        with run.checkpoints.recording([f"{root}/.gitignore"]):
+            sh("echo > .gitignore", root)
+        assert changed == ["a.db", "app.py", "d/large", "link", "new"]
+        assert "+more" in run.checkpoints.diff()
+        assert run.checkpoints.undo().complete
+        assert (snapshot(root), run.patch(), sh("git branch --list side", root)) == (before, "", "side")
+    assert list(state_dir().glob("*")) == []
 
 
 @pytest.mark.parametrize("setting", ["echo '*.bat eol=crlf' > .gitattributes", "git config core.autocrlf true", "true"])
@@ -198,4 +207,82 @@ def test_what_the_rules_guard_in_a_borrowed_directory_is_there_to_be_judged(repo
     workspace = Workspace(repo, repo)
     with DryRun(workspace, Policy(workspace, load_config(workspace))) as run:
         assert sh("ls -A; cat link", run.workspace.root / "node_modules/x").split() == [".env", "link", "KEY=1"]
+        assert run.patch() == ""
+
+
+def test_a_view_that_several_processes_copied_is_whole(repo, monkeypatch):
+    monkeypatch.setattr(copier, "FILES_A_PROCESS", 1)
+    monkeypatch.setattr(os, "cpu_count", lambda: 3)
+    sh("for n in {1..9}; do mkdir d$n; seq $n > d$n/f; done; seq 400000 > d8/large; ln d1/f d9/same; chmod 555 d5")
+    with dry_run(repo) as run:
+        assert snapshot(run.workspace.root) == snapshot(repo)
+        sh("for file in d*/f d8/large; do echo more >> $file; done", run.workspace.root)
+        patch, expected = run.patch(), as_git_sees(run.workspace.root)
+    assert expected["d9/same"][1] == b"1\nmore\n"
+    sh("chmod 755 d5")
+    apply(patch, repo)
+    assert as_git_sees(repo) == expected
+
+
+def test_a_copying_process_that_fails_stops_the_run(repo, monkeypatch):
+    def utime(*args, parent=os.getpid(), **options):  # noqa: B008
+        if os.getpid() != parent:
+            raise OSError(errno.ENOSPC, "")
+
+    monkeypatch.setattr(copier, "FILES_A_PROCESS", 1)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(os, "utime", utime)
+    with pytest.raises(OSError, match="No space left"), dry_run(repo):
+        pass
+    assert os.listdir(cache_dir() / "dry-runs") == []
+
+
+def test_a_large_view_is_removed_in_the_background(repo, monkeypatch):
+    monkeypatch.setattr(run_module, "REMOVED_AT_ONCE", 0)
+    with dry_run(repo) as run:
+        scratch = os.open(run.workspace.root.parents[1], os.O_RDONLY)
+    fcntl.flock(scratch, fcntl.LOCK_EX)  # held by the remover until it is done
+    os.close(scratch)
+    assert os.listdir(cache_dir() / "dry-runs") == []
+
+
+def test_too_many_files_or_too_little_room_is_refused(repo, monkeypatch):
+    with monkeypatch.context() as few:
+        few.setattr(view, "MOST_ENTRIES", 1)
+        with pytest.raises(UsageError, match="at most 1 files"), dry_run(repo):
+            pass
+    with open("sparse", "wb") as file:
+        file.truncate(shutil.disk_usage(repo).free)
+    with pytest.raises(UsageError, match="XDG_CACHE_HOME"), dry_run(repo):
+        pass
+    os.remove("sparse")
+    assert os.listdir(cache_dir() / "dry-runs") == []
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "ln app.py second; echo more >> second; rm second",
+        "mv d moved; mkdir d; mv moved/f d/g",
+        "mv d real; ln -s real d",
+        "mkdir shut; echo 1 > shut/new; echo 2 > d/f; chmod 0 shut d",
+        "rm d/f; mkfifo d/f",
+        "ln -sf d/f absolute",
+    ],
+)
+def test_the_patch_misses_nothing_in_a_watched_view(repo, monkeypatch, script):
+    monkeypatch.setattr(tree, "WATCH_ABOVE", 0)
+    monkeypatch.setattr(tree, "SWEEP_UP_TO", 0)
+    sh("mkdir d; echo 1 > d/f; ln -s $PWD/README.md absolute")
+    with dry_run(repo) as run:
+        sh(f"ln -sf app.py absolute; {script}", run.workspace.root)
+        patch, expected = run.patch(), as_git_sees(run.workspace.root)
+    apply(patch, repo)
+    assert as_git_sees(repo) == expected
+
+
+def test_a_rewritten_link_that_is_only_touched_is_no_change(repo):
+    sh("ln -s $PWD/app.py absolute")
+    with dry_run(repo) as run:
+        sh("touch -h absolute app.py", run.workspace.root)
         assert run.patch() == ""

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from harness import api, enclosure
 from harness.sandbox.runner import probe
+from harness.store.undo import limits
 from tests.scripted import call
 from tests.store.conftest import sh, snapshot
 
@@ -85,3 +87,20 @@ def test_a_dry_run_uses_git_and_dependencies_and_changes_nothing(run, model, cli
     assert cli("undo", "--yes", cwd=root).stdout == "Nothing to undo.\n"
     subprocess.run(["git", "apply"], input=json.loads(done.stdout.splitlines()[-1])["patch"].encode(), cwd=root)
     assert (root / "app.py").read_text() == "print('hi')\nmore\n"
+
+
+@pytest.mark.parametrize("large_tree", [0, 1000])
+def test_what_undo_cannot_keep_is_named_before_a_command_runs(repo, model, monkeypatch, large_tree):
+    def note(event):
+        if event.type == "notice" and "Too large" in event.text:
+            named.append((event.text, len(model.requests), Path("app.py").exists()))
+
+    monkeypatch.setattr(limits, "FILE_BYTES", 100_000)
+    monkeypatch.setattr(enclosure, "LARGE_TREE", large_tree)
+    sh("seq 50000 > big; echo rm app.py > script")
+    named = []
+    model.script(call("bash", command="sh script"), call("bash", command="sh script"))
+    if problem := probe():
+        pytest.skip(problem)
+    api.load(repo).run("do it", mode="auto", host=model.url, model="m", on_event=note)
+    assert named == [("Too large for undo to bring back: big.", 0 if large_tree else 1, True)]

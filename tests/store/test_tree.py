@@ -38,17 +38,17 @@ def test_files_leaves_out_directories_and_the_inside_of_git(either_way, tree):
         ("echo 3 > src/b", "src/b"),
         ("printf 9 1<> src/b; touch -r app.py src/b", "src/b"),
         ("chmod +x app.py", "app.py"),
-        ("mv src lib", "src/b src/deep/a lib/b lib/deep/a"),
-        ("rm -r src; echo > src", "src/b src/deep/a src"),
-        ("mkdir -p x/y; echo > x/y/z", "x/y/z"),
+        ("mv src lib", "src src/b src/deep src/deep/a lib lib/b lib/deep lib/deep/a"),
+        ("rm -r src; echo > src", "src/b src/deep src/deep/a src"),
+        ("mkdir -p x/y; echo > x/y/z", "x x/y x/y/z"),
         ("ln app.py second", "app.py second"),
         ("ln app.py second; echo >> second; rm second", "app.py"),
-        ("mkdir d; ln app.py d/second; chmod +x d/second; rm d/second", "app.py"),
+        ("mkdir d; ln app.py d/second; chmod +x d/second; rm d/second", "app.py d"),
     ],
 )
 def test_changes(either_way, tree, script, changed):
     cursor = tree.cursor()
-    assert cursor.changes() == set(tree.files())
+    assert cursor.changes() >= {*tree.files(), "src", "src/deep", ".git/HEAD"}
     sh(script)
     assert cursor.changes() == set(changed.split())
 
@@ -62,11 +62,12 @@ def test_a_write_through_mmap_is_seen(either_way, tree):
 
 
 def test_each_cursor_has_its_own_place(either_way, tree):
-    first, second = tree.cursor(), tree.cursor(everything=True)
+    first, second = tree.cursor(), tree.cursor()
     first.changes(), second.changes()
-    sh("mkdir empty; echo > new; git branch other")
-    assert first.changes() == {"new"}
-    assert second.changes() >= {"new", "empty", ".git/refs/heads/other"}
+    sh("mkdir empty")
+    assert "empty" in first.changes()
+    sh("git branch other")
+    assert second.changes() >= {"empty", ".git/refs/heads/other"}
 
 
 @linux
@@ -119,7 +120,7 @@ def scramble(chance):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_changes_are_never_missed(either_way, tree, seed):
-    chance, cursor = random.Random(seed), tree.cursor(everything=True)
+    chance, cursor = random.Random(seed), tree.cursor()
     cursor.changes()
     before = snapshot(".")
     for _ in range(150):

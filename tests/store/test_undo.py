@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import tree
 from harness.dirs import state_dir
 from harness.policy.calls import effects_of
 from harness.store.undo import history, limits
@@ -140,6 +141,33 @@ def test_undo_never_writes_through_a_link_swapped_in(agent, tmp_path):
     assert os.listdir(tmp_path / "outside") == ["new"]
 
 
+@pytest.mark.parametrize("script", ["rm app.py", "mv app.py moved"])
+@pytest.mark.parametrize("largest_kept", [0, 1000])
+def test_undo_replaces_nothing_that_it_has_no_copy_of(agent, monkeypatch, script, largest_kept):
+    """A FIFO is out of its sight, as APP.py is for app.py where letter case does not count."""
+    monkeypatch.setattr(limits, "FILE_BYTES", largest_kept)
+    agent.checkpoints.prepare()
+    with agent.checkpoints.recording():
+        sh(script)
+    os.mkfifo("app.py")
+    assert not agent.undo().complete
+    assert Path("app.py").is_fifo()
+
+
+def test_an_edit_that_the_watcher_missed_is_not_overwritten(agent, monkeypatch, tmp_path):
+    monkeypatch.setattr(tree, "WATCH_ABOVE", 0)
+    agent.task("echo agent > app.py")
+    sh("ln app.py ../elsewhere; echo mine > ../elsewhere")
+    assert list(agent.undo().conflicts) == ["app.py"]
+    assert Path("app.py").read_text() == "mine\n"
+
+
+def test_an_edit_made_while_undo_asks_is_kept(agent):
+    agent.task("echo agent > app.py; echo agent > new")
+    assert list(agent.undo(lambda preview: not sh("echo mine > new")).conflicts) == ["new"]
+    assert sh("cat app.py new") == "print('hi')\nmine"
+
+
 def test_files_that_a_task_only_uncovered_are_not_removed(either_way, agent):
     sh("mkdir shut; echo mine > shut/file; chmod 0 shut")
     agent.task("chmod 700 shut")
@@ -170,12 +198,13 @@ def test_another_session_does_not_take_the_changes_of_a_running_call(agent, agen
     assert changed == ["app.py", "new"]
 
 
-def test_a_call_cut_short_by_a_kill_can_be_undone(repo, cli):
-    script = """if True:
+@pytest.mark.parametrize("paths", [None, ["app.py", "README.md"]])
+def test_a_call_cut_short_by_a_kill_can_be_undone(repo, cli, paths):
+    script = f"""if True:
         import os, pathlib
         from tests.store.conftest import Agent
         agent = Agent(pathlib.Path.cwd())
-        with agent.checkpoints.recording():
+        with agent.checkpoints.recording({paths}):
             os.system("rm app.py; echo agent > README.md")
             os.kill(os.getpid(), 9)
     """

@@ -79,12 +79,22 @@ def test_a_branch_that_the_user_has_built_on_stays(agent):
     assert sh("git log --format=%s") == "mine\nrewritten"
 
 
-def test_a_repository_that_the_task_made_goes_unless_it_was_used(agent):
+@pytest.mark.parametrize("use", ["commit -q --allow-empty -m mine", "remote add mine /somewhere"])
+def test_a_repository_that_the_task_made_goes_unless_it_was_used(agent, use):
     agent.task("git clone -q . unused; git clone -q . used")
-    sh("git -C used commit -q --allow-empty -m mine")
+    sh(f"git -C used {use}; touch unused/app.py; git -C unused status")
     assert "In used: The repository has been used since" in agent.undo().describe()
     assert not os.path.exists("unused")
-    assert sh("git -C used fsck; git -C used log -1 --format=%s") == "mine"
+    assert "mine" in sh("git -C used fsck; git -C used log -1 --format=%s; git -C used remote")
+
+
+def test_a_ref_name_leads_nowhere_outside_the_repository(agent):
+    sh("echo private > ../outside")
+    agent.task(
+        f"echo 'ref: ../../outside' > .git/HEAD; printf '{'1' * 40} %b\\n' ../../outside 'a\\0' > .git/packed-refs"
+    )
+    agent.undo()
+    assert sh(f"git status -sb; ! grep -r private {state_dir()}") == "## main"
 
 
 def test_a_linked_worktrees_refs_are_covered(used, agent_in, tmp_path):

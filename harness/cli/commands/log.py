@@ -11,7 +11,7 @@ import typer
 from harness.cli.options import JsonFlag, WorkspaceFlag
 from harness.errors import UsageError
 from harness.events import Json
-from harness.text import clip, printable
+from harness.text import clip, count, printable
 from harness.workspace import find_workspace
 
 if TYPE_CHECKING:
@@ -52,10 +52,10 @@ def log(
     if delete or clear:
         doomed = {journal.summary for journal in journals} or sessions.summaries(scope)
         sessions.delete(doomed)
-        print(f"Deleted {len(doomed)} session{'s' * (len(doomed) != 1)}.")
+        print(f"Deleted {count(len(doomed), 'session')}.")
     else:
-        count = (0 if as_json else _LISTED) if limit is None else limit
-        _list(sessions.summaries(scope, count and count + 1), count, as_json, everywhere)
+        most = (0 if as_json else _LISTED) if limit is None else limit
+        _list(sessions.summaries(scope, most and most + 1), most, as_json, everywhere)
 
 
 def _find(sessions: "Sessions", id: str, workspace: Path | None) -> "Journal":
@@ -66,10 +66,10 @@ def _find(sessions: "Sessions", id: str, workspace: Path | None) -> "Journal":
     raise UsageError("This workspace has no session yet. `harness run` starts one.")
 
 
-def _list(summaries: "list[Summary]", count: int, as_json: bool, everywhere: bool) -> None:
+def _list(summaries: "list[Summary]", most: int, as_json: bool, everywhere: bool) -> None:
     from harness.store.undo.report import one_line
 
-    for each in summaries[: count or None]:
+    for each in summaries[: most or None]:
         if as_json:
             fields = {name: value for name, value in vars(each).items() if name != "key"}
             print(json.dumps(fields | {"dry_run": bool(each.dry_run)}))
@@ -78,7 +78,7 @@ def _list(summaries: "list[Summary]", count: int, as_json: bool, everywhere: boo
         print(printable(f"{each.id}  {_clock(each.updated)}  {each.status:11}  {about}"))
     if not as_json and not summaries:
         print("No sessions yet." if everywhere else "No sessions in this workspace. --all lists every workspace's.")
-    elif not as_json and 0 < count < len(summaries):
+    elif not as_json and 0 < most < len(summaries):
         print("There are older ones: --limit 0 lists them all.")
 
 

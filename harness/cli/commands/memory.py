@@ -7,7 +7,7 @@ import typer
 
 from harness.cli.options import JsonFlag, WorkspaceFlag
 from harness.errors import UsageError
-from harness.text import printable
+from harness.text import count, printable
 from harness.workspace import find_workspace
 
 app = typer.Typer(name="memory", help="List or delete the facts that are remembered about this workspace.")
@@ -47,4 +47,4 @@ def delete(
     store = Memory(find_workspace(workspace))
     chosen = set(ids or (fact.id for fact in store.facts()))
     store.delete(*chosen)
-    print(f"Deleted {len(chosen)} fact{'s' * (len(chosen) != 1)}.")
+    print(f"Deleted {count(len(chosen), 'fact')}.")

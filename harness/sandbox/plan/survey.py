@@ -32,7 +32,7 @@ class Survey:
         self.status: dict[str, os.stat_result] = {}  # of the restricted files
         self.version = 0
         self._tree = tree
-        self._cursor = tree.cursor(everything=True)
+        self._cursor = tree.cursor()
         self._linked: dict[str, Inode] | None = None
         self._run_by_git: set[str] = set()
         self._is_first = True
@@ -64,7 +64,7 @@ class Survey:
     def update(self) -> None:
         entries = self._cursor.changes()
         files = self._tree.files() if self._is_first else self._inspect(entries)
-        named = (path for path in entries if path.endswith(("HEAD", ".git")))
+        named = [path for path in entries if "HEAD" in path or ".git" in path]
         self.git_candidates.update(
             self._absolute(path).removesuffix("/HEAD") for path in named if os.path.basename(path) in ("HEAD", ".git")
         )

@@ -2,45 +2,43 @@
 
 import os
 import stat
-import subprocess
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from functools import cache
 from pathlib import Path
 from typing import Self
 
-from harness.dirs import cache_dir, private
-from harness.errors import UsageError
 from harness.git import git_directories
 from harness.policy.decide import Policy
-from harness.programs import program_environment, require_program
-from harness.store.dry_run.view import View, mark_of
-from harness.store.ignored import ignored_among, is_virtualenv
-from harness.store.locks import locked
+from harness.store.dry_run.copier import Copier
+from harness.store.dry_run.scratch import scratch_directory
+from harness.store.dry_run.view import View
+from harness.store.ignored import ancestors, ignored_among, is_virtualenv
 from harness.store.patch import Version, as_git_reads, make_patch
+from harness.store.undo.checkpoints import Checkpoints
+from harness.tree import Tree
 from harness.workspace import Workspace
+
+REMOVED_AT_ONCE = 5000  # entries; the user does not wait for the removal of a larger view
 
 
 class DryRun:
-    workspace: Workspace
+    """Its `workspace`, `tree` and `checkpoints` are the view's."""
 
     def __init__(self, workspace: Workspace, policy: Policy | None = None) -> None:
         """`policy` is the real workspace's."""
         self._real, self._policy = workspace, policy
+        self._changed: set[str] = set()
+        self._is_large = False
 
     def __enter__(self) -> Self:
-        origin = self._real.root
         with ExitStack() as stack:
-            root = _new_directory(origin, stack) / "tree" / (origin.name or "root")
-            root.parent.mkdir()
-            self._originals = stack.enter_context(tempfile.TemporaryFile(dir=root.parent))
-            self._view = View(origin, root, self._originals)
-            self._view.copy()
-            if self._policy:
-                self._view.expose_guarded(self._policy)
-            cwd = root / self._real.cwd.relative_to(origin)
-            cwd.mkdir(parents=True, exist_ok=True)
-            self.workspace = Workspace(root, cwd, origin, tuple(sorted(self._view.borrowed)))
+            self._make_view(stack)
+            self.tree = stack.enter_context(closing(Tree(self.workspace.root)))
+            self._cursor = self.tree.cursor()
+            self._cursor.changes()
+            self.checkpoints = stack.enter_context(closing(Checkpoints(self.workspace, self.tree, self._originals)))
+            self.checkpoints.prepare()
             self._cleanup = stack.pop_all()
         return self
 
@@ -49,34 +47,50 @@ class DryRun:
 
     def patch(self, exclude: Callable[[str], bool] = lambda path: False) -> str:
         """From the tree as it was copied to the view as it is, without ignored files or those to `exclude`."""
-        known, present, changed = self._view.files, set(), set()
-        for path, status in self._walk():
-            present.add(path)
-            if path not in known or known[path].mark != mark_of(status):
-                changed.add(path)
-        new = changed - known.keys()
-        changed -= ignored_among(self._real.root, self.workspace.root, new, self._git_excludes()) if new else set()
-        pairs = {}
-        for path in sorted(changed | (known.keys() - present)):
-            before, after = self._before(path), self._after(path) if path in present else None
+        self._gather_changes()
+        files, pairs = self.tree.files(), {}
+        for path in sorted(self._without_ignored({path for path in self._changed if path in files or self._was(path)})):
+            before, after = self._before(path), self._after(path) if path in files else None
             if before != after and not exclude(path):
-                pairs[path] = before and as_git_reads(self._real.root, path, before), after
+                pairs[path] = before and self._as_in_the_real_tree(path, before), after
         return make_patch(self._real.root, pairs, binary=True)
 
-    def _walk(self) -> Iterator[tuple[str, os.stat_result]]:
-        """The view's files and links, but for what was ignored and any new virtualenv."""
-        directories = [""]
-        for directory in directories:
-            for entry in _entries(f"{self.workspace.root}/{directory}"):
-                path = directory + entry.name
-                if entry.name.lower() == ".git" or path in self._view.ignored:
-                    continue
-                if entry.is_dir(follow_symlinks=False):
-                    if path in self._view.directories or not is_virtualenv(entry.path):
-                        directories.append(path + "/")
-                elif entry.is_symlink() or entry.is_file():
-                    with suppress(OSError):
-                        yield path, entry.stat(follow_symlinks=False)
+    def _make_view(self, stack: ExitStack) -> None:
+        origin = self._real.root
+        scratch = stack.enter_context(scratch_directory(origin, is_large=lambda: self._is_large))
+        root = scratch / "tree" / (origin.name or "root")
+        root.parent.mkdir()
+        copier = Copier(origin, root, stack)
+        view = View(origin, root, copier)
+        view.lay_out(self._policy)
+        self._is_large = view.entries > REMOVED_AT_ONCE
+        self._originals, self._real_targets, self._ignored = copier.finish(), copier.real_targets, view.ignored
+        cwd = root / self._real.cwd.relative_to(origin)
+        cwd.mkdir(parents=True, exist_ok=True)
+        self.workspace = Workspace(root, cwd, origin, tuple(sorted(view.borrowed)))
+
+    def _gather_changes(self) -> None:
+        self.tree.refresh(sweep=True)
+        while new := self._cursor.changes():
+            self._changed |= new
+            if not [path for path in new if _open_up(f"{self.workspace.root}/{path}")]:
+                return
+
+    def _was(self, path: str) -> bool:
+        """Whether a file or a link was copied to `path`."""
+        original = self._originals.get(path)
+        return original is not None and not stat.S_ISDIR(original.mode)
+
+    def _without_ignored(self, paths: set[str]) -> set[str]:
+        @cache
+        def is_left_out(path: str) -> bool:
+            if path in self._ignored or path.rpartition("/")[2].lower() == ".git":
+                return True
+            return path not in self._originals and is_virtualenv(f"{self.workspace.root}/{path}")
+
+        paths = {path for path in paths if not any(map(is_left_out, (path, *ancestors(path))))}
+        new = [path for path in paths if not self._was(path)]
+        return paths - ignored_among(self._real.root, self.workspace.root, new, self._git_excludes()) if new else paths
 
     def _git_excludes(self) -> bytes:
         with suppress(OSError):
@@ -85,51 +99,33 @@ class DryRun:
         return b""
 
     def _before(self, path: str) -> Version | None:
-        if original := self._view.files.get(path):
-            self._originals.seek(original.offset)
-            return Version(original.mode, self._originals.read(original.size))
-        return None
+        original = self._originals.get(path)
+        return Version(original.mode, original.read()) if original and self._was(path) else None
+
+    def _as_in_the_real_tree(self, path: str, copied: Version) -> Version:
+        if stat.S_ISLNK(copied.mode):
+            return copied._replace(data=os.fsencode(self._real_targets[path]))
+        return as_git_reads(self._real.root, path, copied)
 
     def _after(self, path: str) -> Version | None:
         file = self.workspace.root / path
-        mode = file.lstat().st_mode
+        try:
+            mode = file.lstat().st_mode
+        except OSError:  # just removed, or its path is too long for git too
+            return None
         if stat.S_ISLNK(mode):
             return Version(mode, os.fsencode(os.readlink(file)))
+        if not stat.S_ISREG(mode):
+            return None
         if not os.access(file, os.R_OK):
             file.chmod(mode | stat.S_IRUSR)
         with open(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as content:
             return Version(mode, content.read())
 
 
-def _entries(directory: str) -> list[os.DirEntry[str]]:
-    try:
-        if not os.access(directory, os.R_OK | os.X_OK):
-            os.chmod(directory, 0o700)
-        return list(os.scandir(directory))
-    except OSError:  # just removed, or its path is too long for git too
-        return []
-
-
-def _new_directory(origin: Path, stack: ExitStack) -> Path:
-    """A directory that is locked while this process lives. Unlocked ones are a killed run's, and are removed."""
-    places = cache_dir() / "dry-runs", Path(tempfile.gettempdir(), f"harness-dry-runs-{os.getuid()}")
-    place = next((place for place in places if not place.resolve().is_relative_to(origin)), None)
-    if place is None or private(place).lstat().st_uid != os.geteuid():
-        raise UsageError(f"A dry run needs a directory of your own outside {origin}. Set XDG_CACHE_HOME to one.")
-    with locked(place):  # or a sweep could take the new directory before it is locked
-        directory = Path(tempfile.mkdtemp(dir=place)).resolve()
-        stack.enter_context(locked(directory))
-        stack.callback(_remove, directory, origin)
-        others = list(place.iterdir())
-    for other in others:
-        with suppress(OSError), locked(other, wait=False):
-            _remove(other, origin)
-    return directory
-
-
-def _remove(directory: Path, origin: Path) -> None:
-    """With rm, which unlike rmtree copes with any depth. What it leaves is read-only, like Go's module cache."""
-    for name, option in ("rm", "-rf"), ("chmod", "-R u+rwx"), ("rm", "-rf"):
-        if directory.exists():
-            argv = [require_program(name, origin), *option.split(), str(directory)]
-            subprocess.run(argv, stderr=subprocess.DEVNULL, env=program_environment(origin))
+def _open_up(path: str) -> bool:
+    """Whether `path` was a closed directory, whose files now come into sight."""
+    is_closed = os.path.isdir(path) and not os.access(path, os.R_OK | os.X_OK) and os.path.realpath(path) == path
+    if is_closed:
+        Path(path).chmod(0o700)
+    return is_closed

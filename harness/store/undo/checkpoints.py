@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from harness.dirs import private
 from harness.effects import Effect
 from harness.store.ignored import ancestors, holds_dependencies, in_cache, is_gits
+from harness.store.originals import Originals
 from harness.store.undo import limits
 from harness.store.undo.baseline import Stopped
 from harness.store.undo.history import Changes, History, State, Task, history_directory
@@ -26,12 +27,13 @@ if TYPE_CHECKING:
 
 
 class Checkpoints:
-    def __init__(self, workspace: Workspace, tree: Tree) -> None:
+    def __init__(self, workspace: Workspace, tree: Tree, originals: Originals | None = None) -> None:
+        """In a dry run, `originals` save reading the whole view. Then `prepare` must come before any change."""
         self._root = root = workspace.root
         # A dry run's checkpoints lie beside its view, and go with it.
         directory = root.parent / f"{root.name}.checkpoints" if workspace.origin else history_directory(workspace.key)
         self._history = History(directory, workspace.real_root, throwaway=bool(workspace.origin))
-        self._recorder = Recorder(workspace, tree, self._history)
+        self._recorder = Recorder(workspace, tree, self._history, originals)
         self._baseline = self._recorder.baseline
         self._label = "", ""
         self._task = 0
@@ -56,7 +58,8 @@ class Checkpoints:
         changed: list[str] = []
         mark = self._history.last_change()
         if paths is not None:
-            call = self._recorder.recording_only(self._task, self._inside(paths))
+            inside = self._inside(paths)
+            call = self._recorder.recording_only(self._task, inside, edits=inside)
         else:
             named = named_edits(effects)
             only = None if named is None else self._inside(named)
@@ -127,7 +130,7 @@ class Checkpoints:
         verb = "redo" if redo else "undo"
         if not self._history.database.path.exists():
             return Report(verb)
-        self.prepare()
+        self._recorder.settle_unfinished()
         for task in self._history.tasks(undone=redo):
             changes = self._history.changes(task.id, of_undo=redo)
             plan = self._plan(changes, redo)
@@ -139,7 +142,6 @@ class Checkpoints:
         if confirm:
             if not confirm(preview := report_of(verb, task.prompt, plan)):
                 return preview
-            self.prepare()
             plan = self._plan(changes, redo)
         return self._carry_out(verb, task, plan)
 
@@ -147,7 +149,7 @@ class Checkpoints:
         from harness.store.undo.git_plan import plan_git
         from harness.store.undo.plan import Plan
 
-        plan = Plan(self._baseline, self._history)
+        plan = Plan(self._history, self._recorder.look, self._recorder.look(changes))
         changes = _without_uncovered(changes)
         for path, steps in changes.items():
             if not is_gits(path):
@@ -160,7 +162,8 @@ class Checkpoints:
         from harness.store.undo.restore import Restorer
 
         self._baseline.keep(plan.large_files_replaced())
-        with self._recorder.recording(self._history.add_task(task.session, verb, reverses=task.id)):
+        touched = {*plan.targets, *(above for path in plan.targets if path[0] != "/" for above in ancestors(path))}
+        with self._recorder.recording_only(self._history.add_task(task.session, verb, reverses=task.id), touched):
             failures = Restorer(self._root, plan).run()
         self._baseline.keep(path for path, target in plan.targets.items() if target.kept and path not in failures)
         self._history.set_undone(task.id, verb == "undo")

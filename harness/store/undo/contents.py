@@ -10,15 +10,16 @@ import io
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+import stat
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from harness.dirs import private
-from harness.git import git
+from harness.git import git, scratch_repository
 from harness.store.database import Database
-from harness.store.ignored import scratch_repository
+from harness.store.originals import chunks
 
 NOT_KEPT = "~"  # starts the digest of a file that is known only by its inode, size and time
 MIRRORED = "="  # starts the digest of one of git's object files, followed by its name
@@ -27,7 +28,7 @@ _OBJECT = r"(?:^|/)objects/([0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]{40,64
 
 
 def object_name(path: str) -> str | None:
-    found = re.search(_OBJECT, path) if "objects/" in path else None
+    found = re.search(_OBJECT, path)
     return found[1] if found else None
 
 
@@ -44,13 +45,27 @@ class Contents:
         self._database.query("INSERT OR IGNORE INTO blobs VALUES (?, ?)", digest, data)
         return digest
 
-    def add_file(self, fd: int, size: int) -> str:
+    def add_path(self, path: str, mode: int) -> str:
+        """A file's bytes or a link's target. Empty if it cannot be read."""
+        try:
+            if stat.S_ISLNK(mode):
+                return self.add(os.fsencode(os.readlink(path)))
+            fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        except OSError:
+            return ""
+        try:
+            opened = os.fstat(fd)
+            return self.add_file(fd, opened.st_size) if stat.S_ISREG(opened.st_mode) else ""
+        finally:
+            os.close(fd)
+
+    def add_file(self, fd: int, size: int, offset: int = 0) -> str:
         if size <= _INLINE_BYTES:
-            return self.add(os.read(fd, size))
+            return self.add(b"".join(chunks(fd, size, offset)))
         hashed = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
         incoming = private(self._large) / "incoming"
         with open(os.open(incoming, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as copy:
-            while chunk := os.read(fd, min(size - copy.tell(), _INLINE_BYTES)):
+            for chunk in chunks(fd, size, offset):
                 hashed.update(chunk)
                 copy.write(chunk)
         incoming.replace(self._large / hashed.hexdigest())
@@ -72,10 +87,10 @@ class Contents:
             return False
         return True
 
-    def sizes_in_git(self, digests: Iterable[str]) -> Iterator[int | None]:
+    def sizes_in_git(self, digests: Iterable[str]) -> list[int | None]:
         """In turn, the size of each digest's content, if the mirror holds it."""
-        for line in io.BytesIO(self._cat_file("--batch-check=%(objectsize)", digests)):
-            yield int(line) if line.strip().isdigit() else None
+        lines = self._cat_file("--batch-check=%(objectsize)", digests).splitlines()
+        return [int(line) if line.isdigit() else None for line in lines]
 
     def open(self, digest: str) -> BinaryIO:
         if digest.startswith(MIRRORED):

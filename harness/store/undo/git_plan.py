@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from harness.git import git
-from harness.store.ignored import ancestors, scratch_repository
+from harness.git import git, scratch_repository
+from harness.store.ignored import ancestors
 from harness.store.undo.history import ABSENT, Changes, State, Step
 from harness.store.undo.plan import Plan
 
@@ -19,8 +19,7 @@ def plan_git(plan: Plan, root: Path, changes: Changes, *, redo: bool) -> None:
     @cache
     def is_git_directory(path: str) -> bool:
         head, objects, link = (
-            f"{path}/{name}" in changes or plan.baseline.state(f"{path}/{name}").mode
-            for name in ("HEAD", "objects", "commondir")
+            f"{path}/{name}" in changes or plan.now(f"{path}/{name}").mode for name in ("HEAD", "objects", "commondir")
         )
         return bool(path.rpartition("/")[2] == ".git" or (head and (objects or link)))
 
@@ -64,7 +63,9 @@ class _GitDirectory:
             self._restore_checkout(main)
 
     def _now(self, name: str) -> State:
-        return self._plan.baseline.state(f"{self._path}/{name}")
+        """Some names come from the repository's files, which the task may have filled with anything."""
+        is_inside = {"", ".", ".."}.isdisjoint(name.split("/")) and "\0" not in name
+        return self._plan.now(f"{self._path}/{name}") if is_inside else ABSENT
 
     def _before(self, name: str) -> State:
         return self._steps[name].before if name in self._steps else self._now(name)
@@ -87,11 +88,14 @@ class _GitDirectory:
 
     def _remove_whole(self) -> None:
         """A repository that the task made goes entirely or, if it has been used since, not at all."""
-        for path, state in self._plan.baseline.below(self._path).items():
-            name = path[len(self._path) + 1 :]
-            new_object = name.startswith("objects/") and name not in self._steps
-            moved_ref = name.startswith(("refs/", "logs/")) and self._steps.get(name, (ABSENT, ABSENT))[1] != state
-            if state.digest and (new_object or moved_ref):
+        top = self._root / self._path
+        present = self._plan.look([f"{self._path}/{file.relative_to(top)}" for file in top.rglob("*")])
+        for path, state in present.items():
+            name = path.removeprefix(f"{self._path}/")
+            step = self._steps.get(name)
+            # Every `git status` rewrites the index, and what is staged shows as a new object.
+            is_the_tasks = step and (name == "index" or name.startswith("objects/") or state == step.after)
+            if state.digest and not is_the_tasks:
                 self._note("The repository has been used since, so it remains.")
                 return
         for name, step in self._steps.items():

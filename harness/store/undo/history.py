@@ -115,10 +115,11 @@ class History:
         return changes
 
     def add_change(self, task: int, path: bytes, step: Step, size: int) -> None:
+        """Joins `step` to the task's last one for that path, if it goes on from there or is the same again."""
         before = step.before
         last = "SELECT * FROM changes WHERE task = ? AND path = ? ORDER BY id DESC LIMIT 1"
         for id, _, _, *states, _ in self.database.query(last, task, path):
-            if State(*states[2:]) == before:
+            if State(*states[2:]) == before or states == [*step.before, *step.after]:
                 before = State(*states[:2])
                 self.database.query("DELETE FROM changes WHERE id = ?", id)
         sql = "INSERT INTO changes SELECT NULL, id, ?, ?, ?, ?, ?, ? FROM tasks WHERE id = ?"

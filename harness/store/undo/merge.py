@@ -1,13 +1,11 @@
 """A three-way merge of lines. Unlike git's, it takes changes to neighbouring lines, so long as they do not overlap."""
 
 import io
-import os
 import re
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.git import git
-from harness.store.ignored import scratch_repository
+from harness.git import git_alone, scratch_repository
 
 
 class _Hunk(NamedTuple):
@@ -37,8 +35,7 @@ def merge(root: Path, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
 
 def _hunks(root: Path, scratch: Path, side: bytes) -> set[_Hunk] | None:
     (scratch / "side").write_bytes(side)
-    alone = {"GIT_DIR": os.devnull, "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    done = git(root, "-C", str(scratch), "diff", "--no-index", "--text", "--unified=0", "base", "side", env=alone)
+    done = git_alone(root, scratch, "diff", "--no-index", "--text", "--unified=0", "base", "side")
     if done.returncode and not done.stdout:
         return None
     lines, hunks = io.BytesIO(side).readlines(), set()

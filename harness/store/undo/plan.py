@@ -2,11 +2,11 @@
 
 import os
 import stat
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.store.ignored import in_cache
-from harness.store.undo.baseline import Baseline
 from harness.store.undo.history import History, State, Step
 from harness.store.undo.limits import TOTAL_BYTES
 from harness.store.undo.merge import merge
@@ -14,8 +14,9 @@ from harness.store.undo.merge import merge
 
 @dataclass
 class Plan:
-    baseline: Baseline
     history: History
+    look: Callable[[Collection[str]], dict[str, State]]  # at what is there now
+    seen: dict[str, State] = field(default_factory=dict)
     found: dict[str, State] = field(default_factory=dict)  # the present state of each target
     targets: dict[str, State] = field(default_factory=dict)
     moves: dict[str, str] = field(default_factory=dict)  # where a file too large to keep goes, and where it is
@@ -24,12 +25,17 @@ class Plan:
     lost: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
+    def now(self, path: str) -> State:
+        if path not in self.seen:
+            self.seen |= self.look([path])
+        return self.seen[path]
+
     def aim(self, path: str, target: State) -> None:
-        if target != (now := self.baseline.state(path)):
+        if target != (now := self.now(path)):
             self.found[path], self.targets[path] = now, target
 
     def take_back(self, path: str, steps: list[Step], *, as_text: bool = True) -> None:
-        state = self.baseline.state(path)
+        state = self.now(path)
         if state == steps[0].before:
             return
         for step in reversed(steps):

@@ -4,7 +4,7 @@ import json
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -12,14 +12,16 @@ from typing import NamedTuple
 from harness.errors import HarnessError
 from harness.git import git_directories
 from harness.store.ignored import ancestors, own_directories
+from harness.store.originals import Originals
 from harness.store.undo.baseline import Baseline, Owner
-from harness.store.undo.history import History, Step
+from harness.store.undo.history import History, State, Step
 from harness.tree import Cursor, Tree
 from harness.workspace import Workspace
 
 _BEAT_S = 0.1
 _BEAT_LASTS_NS = 200_000_000
 _CLOCK_SLACK_NS = 10_000_000  # file times lag the clock by up to a tick
+_RUNNING_UNTIL = "UPDATE tasks SET running_until = ? WHERE id = ?"
 
 
 class _Call(NamedTuple):
@@ -32,9 +34,10 @@ class _Call(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, workspace: Workspace, tree: Tree, history: History) -> None:
+    def __init__(self, workspace: Workspace, tree: Tree, history: History, originals: Originals | None) -> None:
         self._tree, self._history, self._database = tree, history, history.database
-        self.baseline = Baseline(workspace, history)
+        self.baseline = Baseline(workspace, history, originals)
+        self._originals = originals
         self._cursors: dict[str, Cursor] = {}  # by the prefix of their paths
         self._git_tree: Tree | None = None
         self._pending: set[str] = set()
@@ -50,68 +53,75 @@ class Recorder:
                 changes = cursor.changes()
                 if prefix or self._own:
                     changes = {prefix + path for path in changes if not f"{prefix}{path}/".startswith(self._own)}
-                self._pending |= changes
+                if self._originals and not self._complete:
+                    changes = {path for path in changes if path not in self._originals}
+                self._pending = self._pending | changes if self._pending else changes
             if self._pending or not self._complete:
                 self.baseline.update(self._pending, self._blame(own), complete=not self._complete, by_agent=bool(own))
                 self._database.query("UPDATE tasks SET running_until = NULL WHERE running_until < ?", started)
             self._pending, self._complete = set(), True
 
+    def settle_unfinished(self) -> None:
+        """Finds what calls have changed that were cut short, or are running in another process."""
+        if self._database.query("SELECT 1 FROM tasks WHERE running_until"):
+            self.catch_up()
+
+    def look(self, paths: Collection[str]) -> dict[str, State]:
+        """The present state of `paths`, with no walk of the tree."""
+        self.baseline.update(paths, self._blame(), by_agent=True)
+        return self.baseline.states(paths)
+
     @contextmanager
-    def recording(self, task: int, only: set[str] | None = None, edits: Iterable[str] = ()) -> Iterator[None]:
+    def recording(self, task: int, only: set[str] | None, edits: Iterable[str]) -> Iterator[None]:
         """Whatever changes inside is `task`'s, or `only` some paths. `edits` are kept even if they are large."""
         self.catch_up()
         self.baseline.keep(edits)
         call = _Call(task, only)
-        try:
-            with self._heartbeat(call):
-                yield
-        finally:
-            self.catch_up(call)
-            self._database.query("UPDATE tasks SET running_until = NULL WHERE id = ?", task)
+        with self._running(call, lambda: self.catch_up(call)):
+            yield
 
     @contextmanager
-    def recording_only(self, task: int, paths: set[str]) -> Iterator[None]:
+    def recording_only(self, task: int, paths: set[str], edits: Iterable[str] = ()) -> Iterator[None]:
         """Looks at nothing but `paths`, so it need not wait for the rest of the baseline."""
-        self.baseline.update(paths, self._blame(), by_agent=True)
-        self.baseline.keep(paths)
-        before = {path: self.baseline.state(path) for path in paths}
 
         def owner(path: str) -> int:
             del before[path]
             return task
 
-        try:
-            yield
-        finally:
+        def take_in() -> None:
             self.baseline.update(paths, owner, by_agent=True)
-            for path, was in before.items():
-                if (now := self.baseline.state(path)) != was:  # another thread or run took the change in first
-                    with self._database.transaction():
-                        self._history.add_change(task, os.fsencode(path), Step(was, now), 0)
+            with self._database.transaction():
+                for path, now in self.baseline.states(before).items():
+                    if now != before[path]:  # another thread or run took the change in first
+                        self._history.add_change(task, os.fsencode(path), Step(before[path], now), 0)
+
+        self.baseline.update(paths, self._blame(), by_agent=True)
+        self.baseline.keep(edits)
+        before = self.baseline.states(paths)
+        with self._running(_Call(task, paths), take_in):
+            yield
 
     @contextmanager
-    def _heartbeat(self, call: _Call) -> Iterator[None]:
-        """Leaves word of how long the call has run, should this process be killed."""
-
-        def beat() -> None:
-            sql = "UPDATE tasks SET running_only = ?, running_since = ?, running_until = ? WHERE id = ?"
-            self._database.query(sql, only, since, time.time_ns() + _BEAT_LASTS_NS, call.task)
+    def _running(self, call: _Call, take_in: Callable[[], None]) -> Iterator[None]:
+        """Until its changes are taken in, leaves word of how long the call has run, should this process be killed."""
 
         def keep_beating() -> None:
             with suppress(HarnessError):
                 while not finished.wait(_BEAT_S):
-                    beat()
+                    self._database.query(_RUNNING_UNTIL, time.time_ns() + _BEAT_LASTS_NS, call.task)
 
-        only = None if call.only is None else json.dumps(list(call.only))
-        since, finished = time.time_ns() - _CLOCK_SLACK_NS, threading.Event()
-        beat()
-        heart = threading.Thread(target=keep_beating, daemon=True)
+        only, now = None if call.only is None else json.dumps(list(call.only)), time.time_ns()
+        sql = "UPDATE tasks SET running_only = ?, running_since = ?, running_until = ? WHERE id = ?"
+        self._database.query(sql, only, now - _CLOCK_SLACK_NS, now + _BEAT_LASTS_NS, call.task)
+        finished, heart = threading.Event(), threading.Thread(target=keep_beating, daemon=True)
         heart.start()
         try:
             yield
         finally:
             finished.set()
             heart.join()
+            take_in()
+            self._database.query(_RUNNING_UNTIL, None, call.task)
 
     def close(self) -> None:
         """Also stops a catch-up that another thread is in."""
@@ -122,12 +132,12 @@ class Recorder:
                 self._git_tree.close()
 
     def _start(self) -> dict[str, Cursor]:
-        self._cursors = {"": self._tree.cursor(everything=True)}
+        self._cursors = {"": self._tree.cursor()}
         # A linked worktree or a submodule keeps its refs and objects elsewhere, and commands can change them.
         found = git_directories(self._tree.root)
         if found and not found[1].is_relative_to(self._tree.root):
             self._git_tree = Tree(found[1])
-            self._cursors[f"{found[1]}/"] = self._git_tree.cursor(everything=True)
+            self._cursors[f"{found[1]}/"] = self._git_tree.cursor()
         return self._cursors
 
     def _blame(self, own: _Call | None = None) -> Owner:

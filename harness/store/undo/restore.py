@@ -72,6 +72,7 @@ class Restorer:
 
     def _move(self, path: str, target: State) -> None:
         with self._parent(self._plan.moves[path]) as (source, old), self._parent(path, create=True) as (parent, new):
+            _require_vacant(parent, new, os.lstat(old, dir_fd=source))
             os.rename(old, new, src_dir_fd=source, dst_dir_fd=parent)
 
     def _clear(self, path: str, target: State) -> None:
@@ -92,6 +93,8 @@ class Restorer:
                 _adopt(parent, name, os.fstat(parent))
         elif target.mode and target.kept:
             with self._parent(path, create=True) as (parent, name):
+                if not self._was[path].digest:
+                    _require_vacant(parent, name)
                 self._replace(parent, name, target)
 
     def _replace(self, parent: int, name: str, target: State) -> None:
@@ -114,6 +117,14 @@ class Restorer:
     def _set_mode(self, path: str, target: State) -> None:
         if target.is_directory or not target.kept:
             self._chmod(path, target.mode)
+
+
+def _require_vacant(parent: int, name: str, mover: os.stat_result | None = None) -> None:
+    """Where letter case does not count, a name that is not listed may still be that of the user's file."""
+    with suppress(FileNotFoundError):
+        there = os.lstat(name, dir_fd=parent)
+        if not (mover and os.path.samestat(there, mover)):
+            raise FileExistsError(errno.EEXIST, "something else has taken its place")
 
 
 @contextmanager
