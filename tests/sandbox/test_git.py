@@ -176,6 +176,14 @@ def test_a_checkout_that_a_rule_leaves_half_done_is_explained(boxes):
 
 
 @linux_only
+def test_many_files_stay_hidden_where_mounts_cannot_be_added_later(boxes, monkeypatch):
+    monkeypatch.setattr("harness.sandbox.linux.covers._OPEN_TREE", -1)
+    for number in range(20):
+        write(f"{number}/.env")
+    assert CANARY not in boxes().ok("cat */.env")
+
+
+@linux_only
 def test_more_restricted_files_than_bubblewrap_can_mount(boxes, repo):
     for number in range(3100):
         write(f"p{number % 50}/{number}.{'snap' if number % 10 else 'pem'}")
