@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.agent.guide.source import Source
-from harness.agent.guide.wording import Work, read_wording
+from harness.agent.guide.vocabulary import Work
+from harness.agent.guide.wording import read_wording
 from harness.effects import Mode
 
 CODE = "LIMIT = 1\nHARD_LIMIT = 1\n\ndef ten(n):\n    return n\n\ndef often(n):\n    return n\n"
@@ -73,10 +74,12 @@ def test_a_denied_file_is_neither_shown_nor_offered(run, small):
     assert "Bo" not in json.dumps(small.requests)
 
 
-def test_a_fix_is_offered_its_functions_lines_and_no_answer_until_it_is_made(run, small, repo):
+def test_a_fix_is_offered_its_functions_lines_and_no_claim_until_it_is_made(run, small, repo):
     run("Fix often", {"tool": "edit", "path": "code.py", "old": "return n", "new": "n += 1\nreturn n"})
     before, after = map(offered, small.requests)
-    assert (list(before), before["edit"]["old"], list(after)) == (["edit"], {"enum": ["return n"]}, ["answer"])
+    assert (list(before), list(after)) == (["edit", "answer"], ["answer"])
+    assert before["edit"]["old"] == {"enum": ["return n"]}
+    assert "Nothing was changed" in before["answer"]["answer"]["pattern"]
     assert "def often" in shown(small) and "def ten" not in shown(small)
     assert (repo / "code.py").read_text() == CODE.removesuffix("return n\n") + "n += 1\n    return n\n"
 
@@ -130,24 +133,6 @@ def test_an_addition_goes_at_the_end_once(run, small, repo, content):
 
 
 @pytest.mark.parametrize(
-    "task",
-    [
-        "Before I delete names.txt myself, tell me what it holds.",
-        "Should I remove names.txt?",
-        "I forgot why we wanted to delete names.txt",
-        "Delete names.txt after you have copied it",
-        "Someone might erase names.txt. Who is listed?",
-        "Lösche names.txt nicht",
-        "不要删除 names.txt",
-        "No elimines names.txt",
-    ],
-)
-def test_a_mere_mention_of_deleting_forces_no_deletion(run, small, task):
-    run(task)
-    assert "rm names.txt" not in str(small.requests[0]["format"])
-
-
-@pytest.mark.parametrize(
     ("task", "path"),
     [
         ("Make a file called notes with hi", "notes"),
@@ -160,43 +145,9 @@ def test_a_new_file_needs_no_extension(run, small, task, path):
     assert offered(small.requests[0])["write"]["path"] == {"enum": [path]}
 
 
-@pytest.mark.parametrize(
-    "task",
-    [
-        "Could you please remove names.txt?",
-        "Delete names.txt from the repo",
-        "Get rid of names.txt",
-        "Delete the names file",
-    ],
-)
-def test_a_deletion_is_held_to_the_real_file(run, small, task):
-    run(task)
-    assert offered(small.requests[0])["bash"]["command"] == {"enum": ["rm names.txt"]}
-
-
-@pytest.mark.parametrize(
-    "task",
-    [
-        "Delete the last entry of names.txt",
-        "In names.txt, drop Bo",
-        "names.txt: remove Bo",
-        "Remove Bo from the names file",
-        "删除 names.txt 里的 Bo",
-    ],
-)
-def test_a_deletion_inside_a_file_is_offered_no_command(run, small, task):
-    run(task)
-    assert list(offered(small.requests[0])) == ["edit"]
-
-
-def test_a_deletion_with_an_exception_is_not_narrowed(run, small):
-    run("Delete everything except names.txt")
-    assert "answer" in offered(small.requests[0]) and "rm names" not in json.dumps(small.requests[0])
-
-
 def test_a_value_that_looks_like_a_path_creates_no_file(run, small):
     run("Set LIMIT to example.org")
-    assert list(offered(small.requests[0])) == ["edit"]
+    assert list(offered(small.requests[0])) == ["edit", "answer"]
 
 
 def test_a_phrase_is_replaced_whole(run, small, repo):
@@ -211,6 +162,44 @@ def test_a_second_value_is_due_after_the_first(run, small):
         {"tool": "edit", "path": "code.py", "old": "LIMIT = 1", "new": "LIMIT = 2"},
     )
     assert [move["old"] for move in offered(small.requests[1]).values()] == [{"enum": ["HARD_LIMIT = 1"]}]
+
+
+def test_a_rename_goes_on_through_every_file_that_uses_the_name(run, small, repo):
+    paths = [f"use{number}.py" for number in range(6)]
+    for path in paths:
+        (repo / path).write_text("get_all(forget_all)\n")
+    run(
+        "Rename get_all to fetch",
+        *({"tool": "edit", "path": p, "old": "get_all", "new": "fetch", "all": True} for p in paths),
+    )
+    assert [list(offered(request)) for request in small.requests[1:]] == [["edit"]] * 5 + [["answer"]]
+    assert {(repo / path).read_text() for path in paths} == {"fetch(forget_all)\n"}
+
+
+def test_a_file_too_large_to_see_gets_no_blind_rename(run, small, repo):
+    (repo / "big.py").write_text("ten = often = 0\n" * 9000)
+    run("Rename ten to uno in big.py")
+    assert "all" not in offered(small.requests[0])["edit"]
+
+
+def test_a_second_thing_to_fix_may_follow_the_first(run, small):
+    run("Fix ten and often", {"tool": "edit", "path": "code.py", "old": "return n", "new": "return 10"})
+    assert {"edit", "answer"} <= offered(small.requests[1]).keys()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "result"),
+    [
+        ("go();", "if (a) {\n  go();\n}", "f() {\n  if (a) {\n    go();\n  }\n}"),
+        ("go();", "stop();\n}", "f() {\n  stop();\n}"),
+        ("go();", "stop()", "f() {\n  stop();\n}"),
+        ("go();", "go()", "f() {\n  go()\n}"),
+    ],
+)
+def test_brackets_and_endings_come_out_as_meant(old, new, result):
+    text = "f() {\n  go();\n}"
+    edit = Source("f.js", text.split("\n"), True, read_wording("")).exact_edit({"old": old, "new": new})
+    assert text.replace(edit["old"], edit["new"]) == result
 
 
 def test_a_large_file_is_shown_where_it_matters(run, small, repo):

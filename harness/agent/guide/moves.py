@@ -1,8 +1,6 @@
 """The calls that a small model can be offered, as schemas that are held to the project's real paths and lines."""
 
-import os
-import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from harness.agent.guide.source import Source, holds
 from harness.agent.guide.survey import Survey, is_test
@@ -21,16 +19,6 @@ class Moves:
 
     def bash(self, commands: Iterable[str] = ()) -> list[Json]:
         return self._call("bash", command=one_of(filter(None, commands)))
-
-    def removal(self, paths: Sequence[str]) -> list[Json]:
-        """Held to real files, or else the model guesses at a name, and may hit another file."""
-        groups = [*([path] for path in paths), paths] if paths else []
-        return self.bash(_line("rm", *group) for group in groups)
-
-    def move(self, path: str, target: str) -> list[Json]:
-        folder = os.path.dirname(target)
-        missing = not os.path.isdir(self._gate.workspace.absolute(folder))
-        return self.bash([f"{_line('mkdir -p', folder)} && " * missing + _line("mv", path, target)])
 
     def read(self, paths: Iterable[str]) -> list[Json]:
         return self._call("read", path=one_of(paths))
@@ -51,14 +39,18 @@ class Moves:
         arguments: dict[str, Json] = {"old": {"const": old}, "new": STRING, "all": {"const": True}}
         return [move for each in holders for move in self._edit(each, **arguments)]
 
-    def edits(self, narrow: bool = True, new: Json = STRING) -> list[Json]:
+    def edits(self, narrow: bool = True) -> list[Json]:
         narrow = narrow and bool(self.pointed())
         sources = self.pointed() if narrow else self._editable()
         return [
             move
             for each in self._untouched(sources) or sources
-            for move in self._edit(each, old=one_of(each.choices(narrow)), new=new)
+            for move in self._edit(each, old=one_of(each.choices(narrow)), new=STRING)
         ]
+
+    def removals(self) -> list[Json]:
+        doomed = [(each, passages) for each in self._editable() if (passages := each.to_remove())]
+        return [move for each, passages in doomed for move in self._edit(each, old=one_of(passages), new={"const": ""})]
 
     def other_values(self) -> list[Json]:
         """For each setting that the task names by its exact name, and that is still as it was."""
@@ -98,7 +90,3 @@ class Moves:
 
     def _call(self, name: str, **arguments: Json) -> list[Json]:
         return [record({"tool": {"const": name}, **arguments})] if name in self._gate.tools else []
-
-
-def _line(program: str, *paths: str) -> str:
-    return f"{program} {shlex.join(f'./{path}' if path.startswith('-') else path for path in paths)}"

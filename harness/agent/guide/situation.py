@@ -3,14 +3,18 @@
 from collections.abc import Iterable
 
 from harness.agent.attachments import Page, listing
-from harness.agent.guide.commands import command_for_tests
+from harness.agent.guide import orders
+from harness.agent.guide.commands import command_for_files, command_for_tests
 from harness.agent.guide.moves import Moves
 from harness.agent.guide.source import Source, holds
 from harness.agent.guide.survey import Survey
-from harness.agent.guide.wording import Topic, Work, read_wording
+from harness.agent.guide.vocabulary import Topic, Work
+from harness.agent.guide.wording import read_wording
 from harness.effects import Mode
 from harness.events import Json
 from harness.gate import Gate
+
+MOST_RENAMED = 8  # files
 
 
 class Situation:
@@ -20,12 +24,14 @@ class Situation:
         self.changes = [] if gate.mode == Mode.PLAN else self.wording.changes
         self.sources: dict[str, Source] = {}
         self.moves = Moves(gate, self.survey, self.sources)
-        self._work = self.changes[0] if self.changes else None
+        self._order = self.wording.order if self.changes else None
+        self._file_command = command_for_files(self.wording, self.survey) if self.changes else ""
+        self._replaced = orders.replaced_name(self.wording.task) if self._order == Work.RENAME else ""
         for page in attached:
             self.see(page)
         pages = self._find_pages()
-        self.old_name = self._name_to_replace()
-        self.has_target = bool(self.changes and (self.sources or self.survey.named or self.first_change()))
+        self._old_name = self._name_to_replace()
+        self.is_clear = bool(self.first_change())  # a plain order, and what it is about has been found
         self.test_command, self.seeks_failure = self._plan_tests()
         self.sections = [*self._overview(follow_up), *(page.section() for page in pages)]
 
@@ -33,29 +39,42 @@ class Situation:
         self.sources[page.path] = Source(page.path, page.rows, page.whole, self.wording)
 
     def first_change(self) -> list[Json]:
-        named, moves, about = self.survey.named, self.moves, self.wording.about
-        if self.creates():
-            return moves.write(self.survey.new_paths)
-        if self._moves_files():
-            plain = self._work == Work.RENAME and len(named) == len(self.survey.new_paths) == 1
-            return moves.move(named[0], self.survey.new_paths[0]) if plain else moves.bash()
-        if self._work == Work.DELETE and self._deletes_a_file():
-            return moves.removal(named or ([] if about(Topic.FILES) else self.survey.titled()))
+        """Empty when in doubt."""
+        task, moves, named = self.wording.task, self.moves, self.survey.named
+        if self._file_command:
+            return moves.bash([self._file_command])
+        if not self._order:
+            return []
+        if self.to_create():
+            return moves.write(self.to_create())
         if self.unseen():
             return moves.read(self.unseen())
-        if self.old_name:
-            return moves.rename(self.old_name)
-        if about(Topic.CONTENTS) and named:
-            return moves.write(named)
-        if self._work == Work.DELETE and not about(Topic.PART_OF_LINE):
-            return moves.edits(new={"const": ""})
-        appends = self._work in (Work.ADD, Work.CREATE) and not about(Topic.PLACE)
-        return (appends and moves.append()) or moves.edits()
+        if self._old_name:
+            return moves.rename(self._old_name)
+        if overwritten := [path for path in named if orders.overwrites(task, path)]:
+            return moves.write(overwritten)
+        if self._order == Work.DELETE:
+            return moves.removals()
+        if self._order == Work.CHANGE:
+            return moves.edits() if self._finds_its_subject() else []
+        if self._order == Work.RENAME or len(named) != 1 or not orders.adds_to(task, named[0]):
+            return []
+        return (not self.wording.about(Topic.PLACE) and moves.append()) or moves.edits()
 
-    def creates(self) -> bool:
-        makes = self._work == Work.ADD or (self._work == Work.CHANGE and self.wording.about(Topic.MAKING))
-        possible = self._work == Work.CREATE or (makes and not self.survey.named)
-        return possible and bool(self.survey.new_paths) and not self._moves_files()
+    def to_create(self) -> list[str]:
+        """A name with a dot may as well be a value, as in "add example.com to the hosts"."""
+        task, survey = self.wording.task, self.survey
+        if self._order == Work.ADD:
+            return [path for path in survey.new_paths if orders.calls_a_file(task, path)]
+        if self._order == Work.CREATE and all(orders.refers_to(task, path) for path in survey.named):
+            return [path for path in survey.new_paths if not orders.refers_to(task, path)]
+        return []
+
+    def rest_of_change(self) -> list[Json]:
+        """What a clear order still calls for once its first change is made."""
+        if self._old_name:
+            return self.moves.rename(self._old_name)
+        return self.moves.other_values() if self._order == Work.CHANGE else []
 
     def unseen(self) -> list[str]:
         """A named file that could not be shown. The gate asks about a read of it, or says why not."""
@@ -63,51 +82,45 @@ class Situation:
 
     def answer_in_view(self) -> bool:
         found = any(each.pointed() or (each.whole and self.survey.named) for each in self.sources.values())
-        return found and not self.wording.about(Topic.FILES)
+        may_run = Work.RUN in self.wording.work or self.wording.about(Topic.COMMAND)
+        return found and not (may_run or self.wording.about(Topic.FILES))
 
-    def _moves_files(self) -> bool:
-        renames = self._work == Work.RENAME and bool(self.survey.new_paths) and not self._works_inside()
-        return bool(self.survey.named) and (renames or self.wording.about(Topic.MOVING))
+    def _in_view(self, term: str) -> bool:
+        return any(holds("\n".join(source.lines), term) for source in self.sources.values())
 
-    def _deletes_a_file(self) -> bool:
-        """Only on clear wording: to take a line for a file would lose far more than the other way round."""
-        if not self.survey.named:
-            return self.wording.takes_whole_files()
-        if self._works_inside() or self.wording.about(Topic.LINES):
-            return False
-        return self.wording.takes_whole_files() or not self.survey.mentions_text_of(self.survey.named[0])
+    def _finds_its_subject(self) -> bool:
+        """Not if the task begins with a name or a quotation that is nowhere to be seen."""
+        first = self.wording.first_term
+        return first not in self.wording.exact or self._in_view(first) or holds(" ".join(self.survey.named), first)
 
-    def _works_inside(self) -> bool:
-        return any(map(self.wording.works_inside, self.survey.named[:1]))
+    def _files_to_show(self) -> list[str]:
+        survey = self.survey
+        if self.to_create() or self._asks_about_files():
+            return survey.named
+        holders = survey.named or survey.files_holding(self._replaced) if self._replaced else []
+        return holders if 0 < len(holders) <= MOST_RENAMED else survey.relevant()
 
     def _name_to_replace(self) -> str:
-        if self._work != Work.RENAME or self._moves_files():
+        """Only if every use of it is in view, since the model stops once it has changed those."""
+        name = self._replaced
+        if not (name and self._in_view(name)) or name in self.survey.named:
             return ""
-        in_view = "\n".join(line for source in self.sources.values() for line in source.lines)
-        term = next((term for term in self.wording.in_order if holds(in_view, term)), "")
-        return term and max(
-            (each for each in [term, *self.wording.phrases_from(term)] if holds(in_view, each)), key=len
-        )
+        holders = self.survey.named or self.survey.files_holding(name)
+        return name if all(path in self.sources and self.sources[path].whole for path in holders) else ""
 
     def _plan_tests(self) -> tuple[str, bool]:
         """The command for the tests if the task leaves it open, and whether to run it to learn what to fix."""
         about = self.wording.about
-        to_fix = self.changes == [Work.CHANGE] and about(Topic.OUTCOME)
+        to_fix = self._order == Work.CHANGE and len(self.changes) == 1 and about(Topic.OUTCOME)
         lost = to_fix and not self.moves.pointed() and len(self.moves.lines()) > 1
         wanted = (lost or self.wording.runs) and about(Topic.TESTS) and not about(Topic.COMMAND)
         command = command_for_tests(self.survey) if wanted else ""
         return command, lost and bool(command)
 
     def _find_pages(self) -> list[Page]:
-        removes = self._work == Work.DELETE and self._deletes_a_file()
-        whole_files = len(self.changes) == 1 and (removes or self._moves_files())
-        if whole_files or (self.wording.runs and not self.wording.changes):
+        if self._file_command or (self.wording.runs and not self.wording.changes):
             return []
-        only_named = self._work == Work.CREATE or self.creates() or self._asks_about_files()
-        paths = [
-            path for path in (self.survey.named if only_named else self.survey.relevant()) if path not in self.sources
-        ]
-        found = list(self.survey.look_at(paths))
+        found = list(self.survey.look_at([path for path in self._files_to_show() if path not in self.sources]))
         self.sources.update((source.path, source) for source, _ in found)
         return [page for _, page in found]
 
@@ -117,7 +130,7 @@ class Situation:
     def _overview(self, follow_up: bool) -> list[str]:
         if self.wording.about(Topic.FILES) and (found := self.survey.of_named_kind() + self.survey.holders()):
             return found
-        settled = self.survey.named or self.creates() or self.sources or self.test_command
+        settled = self.survey.named or self.to_create() or self.sources or self.test_command
         if settled or (follow_up and not self._asks_about_files()):
             return []
         return listing(self.survey.files)

@@ -5,9 +5,12 @@ Such a model picks well among a few real lines, and badly among all. It garbles 
 
 import re
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import takewhile
 
-from harness.agent.guide.wording import Topic, Wording, Work
+from harness.agent.guide import orders
+from harness.agent.guide.vocabulary import Topic, Work
+from harness.agent.guide.wording import Wording, whole_word
 from harness.events import Json
 
 MOST_LINES = 40
@@ -19,6 +22,7 @@ _DEFINITION = (
 _REST_AS_BEFORE = r"(?i)\n\s*(#|//) .*\b(rest of|remains?|unchanged)\b.*\s*\Z"
 _PARTICLES = {"to", "is", "get", "of"}
 _FUNCTION = r"\b(?:def|fn|func|function|class)\b.*[:{]\s*$"
+_STATEMENT = r"(?:#|//).*|[\w.]+\(.*\);?"  # a comment or a call
 _SIGNATURE_WORDS = {"parameter", "parameters", "argument", "arguments", "default", "signature", "docstring", "comment"}
 
 
@@ -45,6 +49,8 @@ class Source:
 
     def pointed(self) -> list[int]:
         """The lines that the task names or quotes. To fix a function is to change its body."""
+        if re.search(r"\bline \d", self.wording.plain):
+            return self._numbered()
         named = [index for block in self.blocks() for index in (block[self._bodies_only() :] or block)]
         quoted = [index for term in self.wording.exact for index in self._holding(term)]
         if any(" " in term for term in self.wording.exact):
@@ -57,17 +63,23 @@ class Source:
         texts = [self.lines[index].strip() for index in (self.pointed() if narrow else range(len(self.lines)))]
         if not narrow and self._bodies_only() and self.wording.about(Topic.FAULT):
             texts = [text for text in texts if not re.search(_FUNCTION, text)]
-        if narrow and self.wording.changes == [Work.DELETE] and len(self.wording.terms) == 1:
-            texts = ["\n".join(self.lines[block.start : block.stop]).strip() for block in self.blocks()] or texts
         texts = [text for text in texts if re.search(r"\w", text) and len(text) < LONGEST_LINE]
         texts = [text for text in texts if text not in self._tried] or texts
         if not narrow and self.wording.about(Topic.SPELLING):  # left to itself, the model takes the heading
             texts = [text for text in texts if len(re.findall(r"[^\W\d]+", text)) > 2] or texts
         return texts[:MOST_LINES]
 
+    def to_remove(self) -> list[str]:
+        """The definitions, or else the lines, that a bare order names. Of any other line a part may have to stay."""
+        removes = partial(orders.removes_definition, self.wording, self.path)
+        named = [block for block in self.blocks() if removes(defined_name(self.lines[block.start]))]
+        # Of a file in part, a definition's end may be out of view.
+        passages = ["\n".join(self.lines[each.start : each.stop]).strip() for each in named if self.whole]
+        return passages or [line for line in self.choices(narrow=True) if self._goes_whole(line)]
+
     def values_left(self) -> list[str]:
         lines = [self.lines[block.start] for block in self.blocks() if len(block) == 1]
-        named = (line for line in lines if self.wording.gives_value(defined_name(line)))
+        named = (line for line in lines if orders.gives_value(self.wording.task, defined_name(line)))
         return [line.strip() for line in named if line not in self._written]
 
     def exact_edit(self, arguments: Json) -> Json:
@@ -76,14 +88,14 @@ class Source:
         if not (old and isinstance(new, str)) or old == new or "hash" in arguments:
             return arguments
         if arguments.get("all") is True:
-            after = [re.sub(_whole_word(old), lambda _: new, line) for line in self.lines]
+            after = [re.sub(whole_word(old), lambda _: new, line) for line in self.lines]
             inside_words = after != [line.replace(old, new) for line in self.lines]
             return self._edit_to(after) if self.whole and inside_words and after != self.lines else arguments
         index = next((i for i in (*self.pointed(), *range(len(self.lines))) if self.lines[i].strip() == old), None)
         if index is None:
             return arguments
         below = self.lines[index + 1 :]
-        after = [*self.lines[:index], *_indented_like(self.lines[index], _without_copy(new, below)), *below]
+        after = [*self.lines[:index], *_indented_like(self.lines[index], _without_copy(old, new, below)), *below]
         if after == self.lines:
             return arguments | {"new": old}
         return arguments if "\n".join(after) == "\n".join(self.lines).replace(old, new) else self._edit_to(after)
@@ -100,6 +112,19 @@ class Source:
             self._tried.add(old)
         before, self.lines = self.lines, "\n".join(self.lines).replace(old, new).split("\n")
         self._written |= {*self.lines} - {*before}
+
+    def _goes_whole(self, line: str) -> bool:
+        terms = [term for term in self.wording.terms if holds(line.lower(), term.lower())]
+        fully_named = {*re.findall(r"\w+", line.lower())} <= {*re.findall(r"\w+", " ".join(terms).lower())}
+        first_word = re.findall(r"\w+", line)[0]
+        by_its_head = re.fullmatch(_STATEMENT, line) and first_word in terms
+        is_unit = fully_named or by_its_head or self.wording.about(Topic.LINES)
+        numbers = [str(index + 1) for index in self._numbered()]
+        return bool(is_unit) and orders.removes_line(self.wording, self.path, [*terms, *numbers])
+
+    def _numbered(self) -> list[int]:
+        numbers = map(int, re.findall(r"\bline (\d{1,9})\b", self.wording.plain))
+        return [number - 1 for number in numbers if self.whole and 0 < number <= len(self.lines)]
 
     def _bodies_only(self) -> bool:
         return {*self.wording.changes} == {Work.CHANGE} and not _SIGNATURE_WORDS & {*self.wording.words}
@@ -136,19 +161,19 @@ def defined_name(line: str) -> str:
 
 
 def holds(text: str, term: str) -> bool:
-    return bool(re.search(_whole_word(term), text))
+    return bool(re.search(whole_word(term), text))
 
 
-def _whole_word(term: str) -> str:
-    return rf"(?<![A-Za-z0-9_]){re.escape(term)}(?![A-Za-z0-9_])"
-
-
-def _without_copy(new: str, below: list[str]) -> str:
-    """The model may go on to copy the lines below the one that it replaces."""
+def _without_copy(old: str, new: str, below: list[str]) -> str:
+    """The model may go on to copy the lines below `old`. A bracket that closes one of its own is no copy."""
     lines = new.strip().split("\n")
     put, there = [line.strip() for line in lines], [line.strip() for line in below[: len(lines)]]
-    copied = max(count for count in range(len(put)) if put[len(put) - count :] == there[:count])
-    return "\n".join(lines[: len(lines) - copied])
+    cuts = ["\n".join(lines[:end]) for end in range(1, len(put) + 1) if put[end:] == there[: len(put) - end]]
+    return next((cut for cut in cuts if _left_open(cut) == _left_open(old)), cuts[0])
+
+
+def _left_open(code: str) -> int:
+    return sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))
 
 
 def _indented_like(line: str, new: str) -> list[str]:
@@ -156,7 +181,7 @@ def _indented_like(line: str, new: str) -> list[str]:
     if not new.strip():
         return []
     new, ending = new.strip(), line.rstrip()[-1]
-    lost_ending = ending in ",;" and new[-1] not in ",;{}"
+    lost_ending = ending in ",;" and new[-1] not in ",;{}" and new + ending != line.strip()
     indent, (first, *rest) = line[: _depth(line)], (new + ending * lost_ending).split("\n")
     from_margin = all(later.startswith(indent) for later in rest if later)
     return [indent + first, *(later if from_margin or not later else indent + later for later in rest)]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from harness.agent.attachments import page_of
 from harness.agent.briefing import Briefing
 from harness.agent.guide.situation import Situation
-from harness.agent.guide.wording import Topic, Work
+from harness.agent.guide.vocabulary import Work
 from harness.agent.schemas import ANSWER, record
 from harness.effects import Mode
 from harness.events import Json
@@ -17,7 +17,7 @@ from harness.gate import Gate
 from harness.model.base import Call
 from harness.tools.base import ToolResult
 
-PATIENCE = 4  # calls after which the model may answer although the work is undone
+PATIENCE = 4  # fruitless calls after which the model may answer although the work is undone
 ADMISSION = record({"answer": {"type": "string", "pattern": "^Nothing was changed, because [A-Za-z0-9 ,'_/=-]+[.]$"}})
 
 
@@ -33,11 +33,13 @@ class Steering(Briefing):
         self._repeated = self._changed_nothing = self._stumbled = self._broke_syntax = False
 
     def next_schema(self) -> Json:
-        answer = ADMISSION if self._task.has_target and not self._done else ANSWER
+        undone = self._task.is_clear and not self._done
+        answer = ADMISSION if undone else ANSWER
         if self._repeated or self._gate.record.refused:
             return {"anyOf": [answer]}
-        due = self._due() if len(self._calls) < PATIENCE else []
-        return {"anyOf": due or [*self._optional(), answer]}
+        due = self._due() if len(self._calls) - self._done < PATIENCE else []
+        # The wording may have been misread, so the model can always decline the change.
+        return {"anyOf": due or [*(self._change() if undone else self._optional()), answer]}
 
     def meant(self, call: Call) -> Call:
         source = self._task.sources.get(str(call.arguments.get("path")))
@@ -69,29 +71,33 @@ class Steering(Briefing):
                 sources.pop(workspace.display(workspace.root / changed), None)
 
     def _due(self) -> list[Json]:
-        """The calls of which one must come before an answer."""
-        task, wording, moves = self._task, self._task.wording, self._task.moves
-        runs_first = task.seeks_failure or wording.work[:1] == (Work.RUN,)
-        runs_now = runs_first or (wording.runs and (self._done or not task.changes))
+        """The calls of which one must come before an answer: a run, a read, or the rest of a change that is begun."""
+        task, moves = self._task, self._task.moves
+        runs_now = self._runs_first() or (task.wording.runs and (self._done or not task.changes))
         if runs_now and not self._gate.record.ran:
             return moves.bash([task.test_command])
-        if task.has_target and not self._done:
-            first_try = self._changed_nothing or len(self._calls) == int(runs_first)
-            return (first_try and task.first_change()) or moves.anything(narrow=not self._stumbled)
-        if self._broke_syntax:
-            return moves.edits(narrow=False)
-        if task.old_name:
-            return moves.rename(task.old_name)
-        if task.changes[:1] == [Work.CHANGE] and wording.about(Topic.SEVERAL):
-            return moves.other_values()
-        return moves.read(task.unseen()) if task.unseen() and not self._calls else []
+        if not self._calls and task.unseen() and not task.is_clear:
+            return moves.read(task.unseen())
+        if not (task.is_clear and self._done):
+            return []
+        return moves.edits(narrow=False) if self._broke_syntax else task.rest_of_change()
+
+    def _runs_first(self) -> bool:
+        wording = self._task.wording
+        return self._task.seeks_failure or (wording.runs and wording.work[:1] == (Work.RUN,))
+
+    def _change(self) -> list[Json]:
+        first_try = self._changed_nothing or len(self._calls) == int(self._runs_first())
+        return (first_try and self._task.first_change()) or self._task.moves.anything(narrow=not self._stumbled)
 
     def _optional(self) -> list[Json]:
         """The calls that may take the place of an answer."""
         task, moves = self._task, self._task.moves
+        if task.is_clear and self._done >= max(task.wording.parts, len(task.to_create())):
+            return []
         if task.changes or not (task.wording.work or self._gate.mode == Mode.PLAN):
-            parts = max(1, len(task.changes), len(task.survey.new_paths) if task.creates() else 0)
-            return moves.anything(narrow=not self._stumbled) if self._done < parts else []
+            adds = {Work.ADD, Work.CREATE} & {*task.changes}
+            return [*(moves.append() if adds else []), *moves.anything(narrow=not self._stumbled)]
         if self._gate.record.ran:
             return moves.bash() if self._stumbled and not task.test_command else []
         # With the answer in view, a small model that may still look tends to go and read something else.

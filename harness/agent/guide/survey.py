@@ -7,8 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from harness.agent.attachments import Page, found_rows, listing, read_page
-from harness.agent.guide.source import Source, defined_name
-from harness.agent.guide.wording import Topic, Wording, Work
+from harness.agent.guide.orders import calls_a_file
+from harness.agent.guide.source import Source, defined_name, holds
+from harness.agent.guide.vocabulary import Topic, Work
+from harness.agent.guide.wording import Wording
 from harness.gate import Gate
 from harness.tools.base import RESULT_LIMIT
 
@@ -28,17 +30,25 @@ class Survey:
         self.new_paths = [
             word
             for word in wording.paths
-            if (re.search(r"\w\.[A-Za-z]\w*$|^\.[a-z]{3}", word) or wording.calls_a_file(word))
-            and not (self._files_called(word) or os.path.lexists(gate.workspace.absolute(word)))
+            if (re.search(r"\w\.[A-Za-z]\w*$|^\.[a-z]{3}", word) or calls_a_file(wording.task, word))
+            and not (self._files_called(word) or self.exists(word))
         ]
+
+    def exists(self, path: str) -> bool:
+        return os.path.lexists(self._gate.workspace.absolute(path))
+
+    def certain_files(self) -> dict[str, str]:
+        """Each word of the task that can only mean one file, and that file."""
+        found = {word: paths[0] for word in self._wording.paths if len(paths := self._files_called(word)) == 1}
+        complete = len(self.files) < COMPLETE_LISTING
+        return {word: path for word, path in found.items() if word == path or (complete and path.endswith(f"/{word}"))}
 
     def relevant(self) -> list[str]:
         """The files that the task names; or else, or if it names only tests, those that hold its rarest words."""
         if any(not (is_test(path) and self._wording.changes) for path in self.named):
             return self.named[:MOST_FILES]
         scores = self._scores()
-        # A name must be changed where it is used too, and a use scores half as much as a definition.
-        least = max(scores.values(), default=0) * (0.3 if Work.RENAME in self._wording.work else 0.6)
+        least = max(scores.values(), default=0) * 0.6
         found = [*self.named, *sorted((path for path in scores if scores[path] >= least), key=lambda p: -scores[p])]
         if not found and self._wording.about(Topic.TESTS):
             found = list(filter(is_test, self.files))[: MOST_FILES - 1]
@@ -60,16 +70,8 @@ class Survey:
         found = {term: dict.fromkeys(hit[0] for hit in self.matches(self._search_for(term))) for term in terms}
         return [f"{term} occurs in: {', '.join(paths)}" for term, paths in found.items() if 0 < len(paths) <= 10]
 
-    def titled(self) -> list[str]:
-        """The files whose names hold the most of the task's terms."""
-        counts = {
-            path: sum(_is_titled(path, self._search_for(term)) for term in self._wording.terms) for path in self.files
-        }
-        best = max(counts.values(), default=0)
-        return [path for path, count in counts.items() if count == best > 0][:MOST_FILES]
-
-    def mentions_text_of(self, path: str) -> bool:
-        return any(self.matches(self._search_for(term), path) for term in self._wording.terms[:MOST_TERMS])
+    def files_holding(self, name: str) -> list[str]:
+        return list(dict.fromkeys(path for path, _, text in self.matches(_escaped(name)) if holds(text, name)))
 
     def look_at(self, paths: Sequence[str]) -> Iterator[tuple[Source, Page]]:
         """Each file as far as it is known, and the part of it to show."""
@@ -119,7 +121,7 @@ class Survey:
             weight = 3 if term in self._wording.exact and not term.isdigit() else 1
             for path in holders:
                 scores[path] += weight * (2 if path in definers else 1) / len(holders)
-            titled = [path for path in self.files if _is_titled(path, pattern)]
+            titled = [path for path in self.files if re.search(pattern, os.path.basename(path).lower())]
             for path in titled:
                 scores[path] += 1 / len(titled)
         return scores
@@ -127,7 +129,7 @@ class Survey:
     def _search_for(self, term: str) -> str:
         """In lower case, which makes grep ignore case, and without the ending of a plain word."""
         stem = term if term in self._wording.exact else term[: max(5, len(term) - 3)]
-        return r"(\b|_)" + re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", stem.lower())
+        return r"(\b|_)" + _escaped(stem.lower())
 
     def _tested_by(self, test: str) -> list[str]:
         imports = " ".join(text for _, _, text in self.matches(r"\b(import|require|use)\b", test))
@@ -147,8 +149,9 @@ def is_test(path: str) -> bool:
     return bool(re.search(r"(^|/)(tests?/|test[_.-])|[_.](test|spec)\.", path))
 
 
-def _is_titled(path: str, pattern: str) -> bool:
-    return bool(re.search(pattern, path.rpartition("/")[2].lower()))
+def _escaped(text: str) -> str:
+    """For ripgrep, which refuses some of what re.escape writes."""
+    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
 
 
 def _defines(line: str, term: str) -> bool:
