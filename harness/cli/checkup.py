@@ -5,9 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,6 +21,7 @@ from harness.model.setup.steps import weakness
 from harness.model.setup.user import size_text
 from harness.programs import find_program
 from harness.sandbox.runner import probe
+from harness.tools.extras import missing_extra
 
 OLDEST_OLLAMA = (0, 12, 6)  # before it, a long prompt is cut in silence
 LOW_DISK = 500 * 10**6
@@ -81,14 +80,10 @@ def _state() -> Finding:
 
 
 def _extras(config: Config) -> Iterator[Finding]:
-    tools = config.agent.tools
-    needs = [
-        (bool(config.mcp), "mcp", "mcp"),
-        ("web_fetch" in tools, "markdownify", "web"),
-        ("web_search" in tools and not config.agent.searxng, "bs4", "web"),
-    ]
-    for extra in sorted({extra for needed, module, extra in needs if needed and not find_spec(module)}):
-        yield Finding("fail", extra, f"agent.toml needs this extra. In harness's checkout: pip install '.[{extra}]'")
+    needed = {"mcp": config.mcp, "web": {"web_fetch", "web_search"} & {*config.agent.tools}}
+    for extra in filter(needed.get, needed):
+        if cure := missing_extra(extra):
+            yield Finding("fail", extra, cure)
 
 
 def _server_and_models(settings: ModelSettings) -> Iterator[Finding]:
@@ -125,9 +120,9 @@ def _server(settings: ModelSettings) -> Iterator[Finding]:
 
 def _model(part: str, settings: ModelSettings) -> Finding:
     try:
-        with closing(connect(settings)) as model:
-            calls = "native tool calls" if model.native else "tool calls as text"
-            facts = f"{model.name}, {model.window:,} tokens of context, {calls}"
-            return Finding("warn" if model.small else "ok", part, f"{facts}\n{weakness(model)}".rstrip())
+        model = connect(settings)
     except HarnessError as error:
         return Finding("fail", part, str(error))
+    calls = "native tool calls" if model.native else "tool calls as text"
+    facts = f"{model.name}, {model.window:,} tokens of context, {calls}"
+    return Finding("warn" if model.small else "ok", part, f"{facts}\n{weakness(model)}".rstrip())

@@ -15,7 +15,7 @@ from harness.model.connect import connect
 from harness.model.errors import ModelMissing, ServerDown
 from harness.model.setup.server import started_before
 from harness.model.setup.steps import Setup, weakness
-from harness.programs import find_program
+from harness.programs import SANDBOX_PROGRAMS, find_program
 from harness.workspace import find_workspace
 
 
@@ -45,7 +45,7 @@ def offer_setup(config: Config, *, interactive: bool, yes: bool, root: Path | No
 
 def _offer_tools(setup: Setup, user: TerminalUser, sandboxed: bool) -> None:
     """Harness runs without them, so neither a no nor a failure stops it, and the question comes once."""
-    missing = [name for name in setup.missing_tools() if sandboxed or name != "bwrap"]
+    missing = [name for name in setup.missing_tools() if sandboxed or name not in SANDBOX_PROGRAMS]
     asked = state_dir() / "tools-offered"
     if not missing or (user.present and asked.exists()):
         return
@@ -59,7 +59,7 @@ def _offer_tools(setup: Setup, user: TerminalUser, sandboxed: bool) -> None:
 def _offer_model(setup: Setup, user: TerminalUser) -> None:
     settings = setup.settings
     try:
-        connect(settings).close()
+        connect(settings)
         return
     except ModelMissing:
         if settings.api != "ollama" or not user.can_agree:

@@ -82,9 +82,6 @@ class Model(ABC):
         """Take a smaller window, if that is ours to choose."""
         return False
 
-    def close(self) -> None:  # noqa: B027
-        """Nothing is held between requests."""
-
 
 def compact_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

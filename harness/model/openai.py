@@ -8,7 +8,7 @@ from itertools import groupby
 
 from harness.config.schema import ModelSettings
 from harness.events import Json
-from harness.model.base import MIN_WINDOW, Chunk, Model, Request, compact_json, request_body
+from harness.model.base import MIN_WINDOW, Call, Chunk, Model, Request, compact_json, request_body
 from harness.model.calls import native_call
 from harness.model.cloud import entries_named, refuse_cloud
 from harness.model.server import Server
@@ -45,7 +45,7 @@ class OpenAIModel(Model):
 
     def _stream(self, request: Request) -> Generator[Chunk, None, None]:
         body = request_body(self._fields(request), _alternating(request.messages))
-        calls: dict[object, Json] = defaultdict(lambda: {"function": {"name": "", "arguments": ""}})
+        calls: dict[object, Json] = defaultdict(lambda: {"function": {"name": "", "arguments": []}})
         finish = ""
         usage: Json = {}
         with closing(self.server.lines("/v1/chat/completions", body, deadline=request.deadline)) as lines:
@@ -60,7 +60,7 @@ class OpenAIModel(Model):
                         delta.get("content") or "", delta.get("reasoning_content") or delta.get("reasoning") or ""
                     )
         yield Chunk(
-            calls=[native_call(call) for call in calls.values()],
+            calls=list(map(_joined, calls.values())),
             finish="stop" if finish == "tool_calls" else finish,
             prompt_tokens=usage.get("prompt_tokens") or 0,
             output_tokens=usage.get("completion_tokens") or 0,
@@ -116,4 +116,8 @@ def _extend(call: Json, piece: Json) -> None:
     function = piece.get("function") or {}
     call["function"]["name"] = function.get("name") or call["function"]["name"]
     arguments = function.get("arguments") or ""
-    call["function"]["arguments"] += arguments if isinstance(arguments, str) else compact_json(arguments)
+    call["function"]["arguments"].append(arguments if isinstance(arguments, str) else compact_json(arguments))
+
+
+def _joined(call: Json) -> Call:
+    return native_call(call | {"function": call["function"] | {"arguments": "".join(call["function"]["arguments"])}})

@@ -7,10 +7,12 @@ from harness.model.calls import OPENING, loose_json
 
 _THINK = r"\s*<think(?:ing)?>"
 _THOUGHT = r"</think(?:ing)?>"
-_ANSWER = r'\s*\{\s*"answer"\s*:\s*"((?:[^"\\]|\\u[0-9a-fA-F]{4}|\\[^u])*)'
+_ANSWER = r'\s*\{\s*"answer"\s*:\s*"'
+# Of a JSON string: whole escapes only, and the two halves of a surrogate pair together.
+_CHARACTERS = r'(?i)(?:[^"\\]|\\[^u]|\\ud[89ab]\w\w\\u\w{4}|\\u(?!d[89ab])\w{4})*'
 # What the next piece could make into an opening, or into the end of a think block.
 _UNFINISHED = r"(?m)(?:`{1,3}\w*\s*)?(?:\[\s*)?(?:\{\s*|<[\w|/=\". -]{0,40}|\[[A-Z_]*|^c(?:al?l?(?::\w*)?)?)?\Z"
-_LOOK_BACK = 200
+_LOOK_BACK = 64  # characters
 
 
 def without_thinking(text: str) -> tuple[str, str]:
@@ -30,38 +32,80 @@ def unwrapped(text: str) -> str:
 
 
 class Prose:
+    """Only the end of the text is looked at, so a piece costs the same however long the reply is."""
+
     def __init__(self, show: Callable[[str], None], think: Callable[[str], None], wrapped: bool) -> None:
-        self.text = ""
         self._show, self._think, self._wrapped = show, think, wrapped
-        self._shown = self._thought = ""
-        self._holding = False
+        self._pieces: list[str] = []
+        self._shown: list[str] = []
+        self._sort: Callable[[], None] | None = self._beginning  # None once a call may have begun
+        self._pending = ""  # not sorted yet
+        self._recent = "\n"  # the prose before that
+        self._blanks = ""  # shown only if more prose follows
+
+    @property
+    def text(self) -> str:
+        return "".join(self._pieces)
 
     def add(self, piece: str) -> None:
-        self.text += piece
-        thinking, text = without_thinking(self.text) if re.match(_THINK, self.text) else ("", self.text)
-        if len(thinking := _settled(thinking) if not text else thinking) > len(self._thought):
-            self._think(thinking[len(self._thought) :])
-            self._thought = thinking
-        if answer := self._wrapped and re.match(_ANSWER, text):
-            return self._advance(_settled(str(loose_json(f'"{answer[1]}"') or "").lstrip()))
-        if self._holding:
-            return None
-        text = text.lstrip()
-        opening = re.compile(OPENING, re.MULTILINE).search(text, max(0, len(self._shown) - _LOOK_BACK))
-        self._holding = bool(opening)
-        return self._advance(text[: opening.start()].rstrip() if opening else _settled(text))
+        self._pieces.append(piece)
+        if self._sort:
+            self._go_on(self._sort, self._pending + piece)
 
     def finish(self, prose: str) -> None:
         """Show whatever of the reply's final prose has been held back."""
-        self._advance(prose)
+        shown = "".join(self._shown)
+        if prose != shown and prose.startswith(shown):
+            self._show(prose[len(shown) :])
 
-    def _advance(self, text: str) -> None:
-        if len(text) > len(self._shown) and text.startswith(self._shown):
-            self._show(text[len(self._shown) :])
-            self._shown = text
+    def _go_on(self, sort: Callable[[], None], pending: str) -> None:
+        self._sort, self._pending = sort, pending
+        sort()
+
+    def _beginning(self) -> None:
+        text = self._pending = self._pending.lstrip()
+        may_be_answer = self._wrapped and text.startswith("{") and len(text) < _LOOK_BACK
+        if opened := re.match(_THINK, text):
+            self._go_on(self._thinking, text[opened.end() :])
+        elif self._wrapped and (opened := re.match(_ANSWER, text)):
+            self._go_on(self._answer, text[opened.end() :])
+        elif not (may_be_answer or "<thinking>".startswith(text)):
+            self._go_on(self._prose, text)
+
+    def _thinking(self) -> None:
+        closed = re.search(_THOUGHT, self._pending)
+        if thought := self._take(closed.start() if closed else _settled(self._pending, 0)):
+            self._think(thought)
+        if closed:
+            self._go_on(self._beginning, self._pending.removeprefix(closed[0]))
+
+    def _answer(self) -> None:
+        characters = re.match(_CHARACTERS, self._pending)
+        assert characters
+        self._write(str(loose_json(f'"{self._take(characters.end())}"') or ""))
+
+    def _prose(self) -> None:
+        text, start = self._recent + self._pending, len(self._recent)
+        opening = re.compile(OPENING, re.MULTILINE).search(text, 1)
+        prose = self._take(max(0, (opening.start() if opening else _settled(text, start)) - start))
+        self._recent = (self._recent + prose)[-_LOOK_BACK:]
+        self._sort = None if opening else self._prose
+        self._write(prose)
+
+    def _take(self, length: int) -> str:
+        taken, self._pending = self._pending[:length], self._pending[length:]
+        return taken
+
+    def _write(self, text: str) -> None:
+        if words := text.rstrip():
+            self._shown.append(self._blanks + words if self._shown else words.lstrip())
+            self._show(self._shown[-1])
+            self._blanks = ""
+        self._blanks += text[len(words) :]
 
 
-def _settled(text: str) -> str:
-    unfinished = re.compile(_UNFINISHED).search(text, max(0, len(text) - _LOOK_BACK))
+def _settled(text: str, start: int) -> int:
+    """How far `text` stays what it is, whatever follows."""
+    unfinished = re.compile(_UNFINISHED).search(text, max(start, len(text) - _LOOK_BACK))
     assert unfinished
-    return re.sub("[\ud800-\udbff]\\Z", "", text[: unfinished.start()]).rstrip()
+    return unfinished.start()

@@ -1,17 +1,17 @@
 """Gets one whole reply from a model: streams it, retries what is worth retrying, and reads its calls."""
 
-import time
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from harness.events import Emit, Notice, Text, Thinking, Usage, Waiting
-from harness.model.base import Call, Model, Request
+from harness.model.base import Call, Chunk, Model, Request
 from harness.model.calls import calls_in_text
 from harness.model.errors import MalformedCall, OutOfMemory, ServerDown, Transient
 from harness.model.names import canonical, tool_named
 from harness.model.prose import Prose, unwrapped, without_thinking
-from harness.model.server import RETRY_PAUSES
+from harness.model.server import retrying
 from harness.tools.base import Tool
 
 EMPTY = "Your reply was empty. Call a tool, or answer."
@@ -26,55 +26,53 @@ class Reply:
     calls: list[Call] = field(default_factory=list)
     slip: str = ""  # why the reply is of no use, in words for the model
     prompt_tokens: int = 0
-    output_tokens: int = 0
 
 
 def get_reply(model: Model, request: Request, tools: Mapping[str, Tool], emit: Emit) -> Reply:
-    pauses = iter(RETRY_PAUSES)
+    attempt = partial(_attempt, model, request, tools, emit)
+    announce = partial(emit, Notice("The model server failed or is busy. Trying again."))
     while True:
         try:
-            return _attempt(model, request, tools, emit)
+            return retrying(attempt, Transient, ServerDown, on_first=announce)
         except MalformedCall as error:
             return Reply(slip=MALFORMED.format(error))
         except OutOfMemory:
             if not model.shrink_window():
                 raise
             emit(Notice(f"Memory is short, so the context window is now {model.window} tokens."))
-        except (Transient, ServerDown):
-            if (pause := next(pauses, None)) is None:
-                raise
-            if pause == RETRY_PAUSES[0]:
-                emit(Notice("The model server failed or is busy. Trying again."))
-            time.sleep(pause)
 
 
 def _attempt(model: Model, request: Request, tools: Mapping[str, Tool], emit: Emit) -> Reply:
     wrapped = request.schema is not None
-    reply, finish, heard = Reply(), "", False
     prose = Prose(lambda text: emit(Text(text)), lambda text: emit(Thinking(text)), wrapped)
+    whole = _listen(model, request, prose, emit)
+    text, calls = without_thinking(whole.text)[1].strip(), whole.calls
+    usage = Usage(whole.prompt_tokens, whole.output_tokens, model.window)
+    if whole.finish != "stop":
+        emit(usage)
+        return Reply(slip=CUT_OFF if text or calls else EMPTY, prompt_tokens=whole.prompt_tokens)
+    if wrapped and (answer := unwrapped(text)) != text:
+        text = answer.strip()
+    elif not calls:
+        text, calls = calls_in_text(text, lambda name: bool(tool_named(name, tools)))
+    prose.finish(text)
+    emit(usage)  # Not sooner: any other event ends the text's redaction as a stream.
+    calls = [canonical(call, tools) for call in calls]
+    return Reply(text, whole.thinking, calls, "" if text or calls else EMPTY, whole.prompt_tokens)
+
+
+def _listen(model: Model, request: Request, prose: Prose, emit: Emit) -> Chunk:
+    """Shows the reply as it streams, and returns it as one chunk."""
+    chunk, thoughts, calls = Chunk(), [], []
     emit(Waiting("reading"))
     with closing(model.chat(request)) as chunks:
-        for chunk in chunks:
-            if not heard:
-                heard = True
+        for number, chunk in enumerate(chunks):
+            if not number:
                 emit(Waiting("writing"))
             if chunk.thinking:
-                reply.thinking += chunk.thinking
+                thoughts.append(chunk.thinking)
                 emit(Thinking(chunk.thinking))
             if chunk.text:
                 prose.add(chunk.text)
-            reply.calls += chunk.calls
-            finish, reply.prompt_tokens, reply.output_tokens = chunk.finish, chunk.prompt_tokens, chunk.output_tokens
-    if finish == "stop":
-        text = without_thinking(prose.text)[1].strip()
-        reply.text = unwrapped(text).strip() if wrapped else text
-        if not reply.calls and reply.text == text:
-            reply.text, reply.calls = calls_in_text(text, lambda name: bool(tool_named(name, tools)))
-        reply.calls = [canonical(call, tools) for call in reply.calls]
-        prose.finish(reply.text)
-    emit(Usage(reply.prompt_tokens, reply.output_tokens, model.window))
-    if finish != "stop" and (reply.calls or without_thinking(prose.text)[1].strip()):
-        reply.slip, reply.calls = CUT_OFF, []
-    elif not (reply.text or reply.calls):
-        reply.slip = EMPTY
-    return reply
+            calls += chunk.calls
+    return replace(chunk, text=prose.text, thinking="".join(thoughts), calls=calls)

@@ -7,11 +7,13 @@ follows redirects: a prompt goes to the address that the user named, and nowhere
 import json
 import os
 import re
-import select
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from selectors import EVENT_READ, DefaultSelector
+from socket import socket
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from harness.config.schema import ModelSettings
@@ -21,6 +23,7 @@ from harness.model import errors
 from harness.model.address import server_url
 from harness.text import clip
 
+T = TypeVar("T")
 CONNECT_SECONDS = 5
 LOOKUP_SECONDS = 30
 SILENCE_SECONDS = 1200  # a CPU can take many minutes to read a full window, and sends nothing meanwhile
@@ -53,14 +56,8 @@ class Server:
             self._headers["Authorization"] = f"Bearer {key}"
 
     def look_up(self, path: str, body: Json | None = None) -> Json:
-        pauses = iter(RETRY_PAUSES)
-        while True:
-            try:
-                return self.decode(b"".join(self.lines(path, json.dumps(body) if body else None, LOOKUP_SECONDS)))
-            except errors.Transient:
-                if (pause := next(pauses, None)) is None:
-                    raise
-                time.sleep(pause)
+        text = json.dumps(body) if body else None
+        return retrying(lambda: self.decode(b"".join(self.lines(path, text, LOOKUP_SECONDS))), errors.Transient)
 
     def probe(self, path: str, seconds: float = LOOKUP_SECONDS) -> Json:
         """A page that only some servers have; empty if this one has not."""
@@ -92,11 +89,7 @@ class Server:
                 sock.settimeout(patience())
                 payload = body.encode(errors="replace") if body else None
                 connection.request("POST" if body else "GET", self._parts.path + path, payload, self._headers)
-                started = time.monotonic()
-                while not select.select([sock], [], [], min(0.5, patience()))[0]:
-                    if time.monotonic() - started > silence:
-                        raise TimeoutError
-                    on_quiet()
+                _await_response(sock, patience, on_quiet)
                 with connection.getresponse() as response:
                     if response.status != 200:
                         raise self.fault(response.read(20_000).decode(errors="replace"), response.status)
@@ -160,18 +153,42 @@ class Server:
         return connection
 
 
+def retrying(attempt: Callable[[], T], *faults: type[HarnessError], on_first: Callable[[], None] = lambda: None) -> T:
+    for number, pause in enumerate(RETRY_PAUSES):
+        try:
+            return attempt()
+        except faults:
+            if not number:
+                on_first()
+            time.sleep(pause)
+    return attempt()
+
+
+def _await_response(sock: socket, patience: Callable[[], float], on_quiet: Callable[[], None]) -> None:
+    end = time.monotonic() + patience()
+    with DefaultSelector() as selector:
+        selector.register(sock, EVENT_READ)
+        while not selector.select(min(0.5, patience())):
+            if time.monotonic() > end:
+                raise TimeoutError
+            on_quiet()
+
+
 def _split(response: HTTPResponse, before_read: Callable[[], None]) -> Iterator[bytes]:
     """Not `readline`, which takes a connection that broke for a body that ended."""
-    rest = b""
+    rest = bytearray()
     while not response.isclosed():
         before_read()
         if not (data := response.read1(1 << 16)):
             break
-        *lines, rest = (rest + data).split(b"\n")
-        yield from lines
+        *lines, unfinished = data.split(b"\n")
+        for line in lines:
+            yield bytes(rest) + line
+            rest.clear()
+        rest += unfinished
     if response.length:
         raise HTTPException
-    yield rest
+    yield bytes(rest)
 
 
 def _complaint(body: str) -> str:

@@ -5,7 +5,7 @@ import pytest
 from harness.config.rules import parse_rule
 from harness.config.schema import AgentSettings, Config, ModelSettings
 from harness.effects import Decision, Mode
-from harness.model import reply
+from harness.model import server
 from harness.session import Session
 from harness.workspace import Workspace
 
@@ -18,7 +18,7 @@ def events():
 @pytest.fixture
 def start(repo, model, events, monkeypatch):
     """Opens a real session on the scripted model, with edits allowed."""
-    monkeypatch.setattr(reply, "RETRY_PAUSES", (0, 0.001, 0.002))
+    monkeypatch.setattr(server, "RETRY_PAUSES", (0, 0.001, 0.002))
 
     def open_session(*, deny=(), agent=None, resume=None, **settings):
         config = Config(

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from harness.model.calls import calls_in_text
@@ -179,6 +179,25 @@ def test_prose_streams_and_calls_do_not(text, wrapped, shown, thought, size):
     for start in range(0, len(text), size):
         prose.add(text[start : start + size])
     assert ("".join(words), "".join(thoughts)) == (shown, thought)
+
+
+@given(
+    st.lists(st.sampled_from([*'ab.: \n"\\<{`😀', "call", "<tool_call>", "```json\n", CALL]), max_size=60).map("".join),
+    st.booleans(),
+    st.integers(1, 9),
+)
+def test_what_is_shown_in_the_end_is_the_prose_however_it_was_split(text, wrapped, size):
+    reply = json.dumps({"answer": text}) if wrapped else text
+    try:
+        wanted = text.strip() if wrapped else parse(text.strip())[0]
+    except MalformedCall:
+        assume(False)
+    words = []
+    prose = Prose(words.append, words.append, wrapped)
+    for start in range(0, len(reply), size):
+        prose.add(reply[start : start + size])
+    prose.finish(wanted)
+    assert (prose.text, "".join(words)) == (reply, wanted)
 
 
 def test_only_a_leading_think_block_is_thinking():

@@ -41,7 +41,8 @@ def setup(
     from harness.cli.setup_offer import load_anywhere, project_root
     from harness.cli.setup_user import TerminalUser
     from harness.model.setup.importing import model_files, name_for
-    from harness.model.setup.steps import TOOLS, Setup, weakness
+    from harness.model.setup.steps import Setup, weakness
+    from harness.programs import SESSION_PROGRAMS
     from harness.text import printable
 
     if only and (model or source):
@@ -55,7 +56,7 @@ def setup(
     with TerminalUser(interactive=sys.stdin.isatty() and sys.stderr.isatty(), yes=yes) as user:
         steps = Setup(settings, user, project_root())
         if only in (Part.TOOLS, Part.PROGRAMS):
-            for name in TOOLS if only == Part.TOOLS else (*TOOLS, "ollama"):
+            for name in SESSION_PROGRAMS if only == Part.TOOLS else (*SESSION_PROGRAMS, "ollama"):
                 print(f"{name}: {printable(steps.get_program(name))}")
             return
         complete = steps.get_tools()

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
-from unittest.mock import patch
 
 import httpx
 
@@ -34,12 +33,14 @@ def user_store() -> Path:
 def ollama_client(url: str, doing: str) -> Iterator["ollama.Client"]:
     # The SDK builds a client from the environment as it is imported, and fails on a SOCKS proxy or an odd
     # OLLAMA_HOST. It would also send the key for ollama.com to any server.
-    with patch.dict(os.environ):
-        for name in [name for name in os.environ if name.startswith("OLLAMA_") or name.lower().endswith("_proxy")]:
-            del os.environ[name]
+    names = [name for name in os.environ if name.startswith("OLLAMA_") or name.lower().endswith("_proxy")]
+    hidden = {name: os.environ.pop(name) for name in names}
+    try:
         import ollama
 
         client = ollama.Client(url, trust_env=False, timeout=TIMEOUT)
+    finally:
+        os.environ.update(hidden)
     try:
         with client:
             yield client

@@ -1,8 +1,7 @@
 """The steps of set-up, in order: tools, a server, a model. Each does nothing if its part is already there."""
 
 import re
-import sys
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,9 +20,8 @@ from harness.model.setup import recommend, server
 from harness.model.setup.importing import DRAFT_PREFIX, import_model
 from harness.model.setup.library import LibraryUnreachable, pull, user_store
 from harness.model.setup.user import Declined, User, require_room, size_text
-from harness.programs import find_program
+from harness.programs import SESSION_PROGRAMS, find_program
 
-TOOLS = ("rg", "bwrap") if sys.platform == "linux" else ("rg",)
 _HUB_NAME = re.compile(r"\w[\w-]*/\w[\w.-]*")
 
 
@@ -34,7 +32,7 @@ class Setup:
     workspace_root: Path | None  # no program is taken from it
 
     def missing_tools(self) -> list[str]:
-        return [name for name in TOOLS if not find_program(name, self.workspace_root)]
+        return [name for name in SESSION_PROGRAMS if not find_program(name, self.workspace_root)]
 
     def get_tools(self) -> bool:
         """Whether they are all there now. A failure is only reported, so that a machine offline still gets a model."""
@@ -95,8 +93,7 @@ class Setup:
 
     def installed(self) -> Model | None:
         try:
-            with closing(connect(self.settings)) as model:
-                return None if model.name.startswith(DRAFT_PREFIX) else model
+            model = connect(self.settings)
         except ModelMissing:
             if self.settings.api != "ollama":
                 raise UsageError(
@@ -104,6 +101,7 @@ class Setup:
                     "Load one there: harness gets models only for Ollama."
                 ) from None
             return None
+        return None if model.name.startswith(DRAFT_PREFIX) else model
 
     @property
     def url(self) -> str:
