@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from harness.events import Json, Notice
 from harness.gate import Gate
+from harness.text import count
 from harness.tools.base import RESULT_LIMIT
 
 LEAST_ROOM = 500  # characters
@@ -31,7 +32,7 @@ class Page:
 
     def section(self) -> str:
         part = "" if self.whole else f"lines {self.first}-{self.first + len(self.rows) - 1} of "
-        return f"{self.path} ({part}{self.total} line{'s' * (self.total != 1)}):\n```\n{self.text}\n```"
+        return f"{self.path} ({part}{count(self.total, 'line')}):\n```\n{self.text}\n```"
 
 
 @contextmanager

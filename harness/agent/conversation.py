@@ -12,7 +12,7 @@ from harness.agent import prompt
 from harness.agent.attachments import found_rows, listing
 from harness.agent.briefing import Briefing
 from harness.agent.history import History
-from harness.agent.protocols import Protocol, protocol_for
+from harness.agent.protocols import ToolProtocol
 from harness.agent.window import AFTER_COMPACTION, DENSE, Window
 from harness.effects import Mode
 from harness.errors import HarnessError
@@ -31,13 +31,20 @@ SMALL_REPLY_TOKENS = 2048  # past this a small model is rambling
 
 class Conversation:
     def __init__(
-        self, model: Model, gate: Gate, emit: Emit, journal: "Journal | None", messages: Iterable[Json], memory: str
+        self,
+        model: Model,
+        gate: Gate,
+        emit: Emit,
+        *,
+        journal: "Journal | None" = None,
+        messages: Iterable[Json] = (),
+        memory: str = "",
     ) -> None:
         self.model = model
         self.history = History(messages, journal)
-        self._gate, self._emit, self._memory = gate, emit, memory
+        self.gate, self.emit, self._memory = gate, emit, memory
         self._window = Window(self.history, gate)
-        self._protocol: Protocol | None = None
+        self._protocol: ToolProtocol | None = None
 
     @property
     def messages(self) -> list[Json]:
@@ -46,27 +53,27 @@ class Conversation:
     def begin(self, task: str) -> Briefing:
         self.history.answer_open_calls()
         # A byte for each token of the window is about a third of it. A small model is slow to read, and gets lost.
-        self._gate.output_limit = min(self.model.window, SMALL_RESULT) if self.model.small else self.model.window
+        self.gate.output_limit = min(self.model.window, SMALL_RESULT) if self.model.small else self.model.window
         self._current_protocol()
-        task = self._gate.redact(task)
+        task = self.gate.redact(task)
         briefing = self._briefing(task)
         parts = [*briefing.sections, task, *self._word_on_mode()]
         self.history.add({"role": "user", "content": "\n\n".join(parts), "task": task})
         return briefing
 
     def tell(self, text: str) -> None:
-        self.history.add({"role": "user", "content": self._gate.redact(text)})
+        self.history.add({"role": "user", "content": self.gate.redact(text)})
 
     def keep(self, reply: Reply) -> Reply:
         """Add `reply` to the history. Its calls come back as the model sent them, each with an id."""
         # Mistral's template insists on nine letters and digits.
         calls = [replace(call, id=call.id or os.urandom(5).hex()[:9]) for call in reply.calls]
-        text = self._gate.redact(reply.text)
+        text = self.gate.redact(reply.text)
         stored = [
-            replace(call, name=self._gate.redact(call.name), arguments=self._gate.redact(call.arguments))
+            replace(call, name=self.gate.redact(call.name), arguments=self.gate.redact(call.arguments))
             for call in calls
         ]
-        self.history.add_reply(text, self._gate.redact(reply.thinking), stored)
+        self.history.add_reply(text, self.gate.redact(reply.thinking), stored)
         return replace(reply, text=text, calls=calls)
 
     def ask(self, schema: Json | None = None, think: bool = True) -> Reply:
@@ -75,14 +82,14 @@ class Conversation:
             self._window.make_room(self.model.window, protocol.size)
             request = replace(self._request(protocol), schema=schema or protocol.schema, think=think)
             try:
-                reply = get_reply(self.model, request, protocol.tools, self._emit)
+                reply = get_reply(self.model, request, protocol.tools, self.emit)
             except Overflow:
                 self._window.overflowed(self.model.window)
             except ToolsUnsupported:
                 if not self.model.native or self.model.settings.protocol == "native":
                     raise
                 self.model.calls_tools, self._protocol = False, None
-                self._emit(Notice("The server has no native tool calls for this model, so calls are written as text."))
+                self.emit(Notice("The server has no native tool calls for this model, so calls are written as text."))
             else:
                 self._window.counted(reply.prompt_tokens, protocol.size)
                 return reply
@@ -102,45 +109,40 @@ class Conversation:
     def compact(self) -> None:
         room = min(self.history.size // 3, int(AFTER_COMPACTION * self.model.window * DENSE))
         if not self._window.compact(room):
-            self._emit(Notice("There is nothing to compact."))
-
-    def clear(self) -> None:
-        self.history.replace([])
-        self._window = Window(self.history, self._gate)
-        self._gate.forget_reads()
+            self.emit(Notice("There is nothing to compact."))
 
     def _briefing(self, task: str) -> Briefing:
         if self.model.small and not self.model.native:
             from harness.agent.guide.steering import Steering
 
-            return Steering(self._gate, task, follow_up=bool(self.messages))
-        briefing = Briefing(self._gate, task)
+            return Steering(self.gate, task, follow_up=bool(self.messages))
+        briefing = Briefing(self.gate, task)
         if not (self.model.native or self.messages):
-            briefing.sections[:0] = listing(found_rows(self._gate, "glob", {}))
+            briefing.sections[:0] = listing(found_rows(self.gate, "glob", {}))
         return briefing
 
     def _word_on_mode(self) -> list[str]:
         """It goes with the task, since a change to the system prompt would cost the whole cache."""
-        if self._gate.mode == Mode.PLAN:
+        if self.gate.mode == Mode.PLAN:
             return [prompt.PLAN_MODE]
         previous = next((message["content"] for message in reversed(self.messages) if "task" in message), "")
         return [prompt.PLAN_MODE_OVER] if previous.endswith(prompt.PLAN_MODE) else []
 
     @cached_property
     def _notes(self) -> str:
-        return prompt.project_notes(self._gate, self._memory, self.model.window // (4 if self.model.small else 2))
+        return prompt.project_notes(self.gate, self._memory, self.model.window // (4 if self.model.small else 2))
 
-    def _current_protocol(self) -> Protocol:
-        tools = self._gate.tools
+    def _current_protocol(self) -> ToolProtocol:
+        tools = self.gate.tools
         if not self._protocol or self._protocol.model is not self.model or self._protocol.tools != tools:
-            self._protocol = protocol_for(self.model, tools, self._notes)
+            self._protocol = ToolProtocol(self.model, tools, self._notes)
         return self._protocol
 
-    def _request(self, protocol: Protocol) -> Request:
+    def _request(self, protocol: ToolProtocol) -> Request:
         return Request(
             [*protocol.prefix, *self.history.encoded(protocol.encode)],
             protocol.offered,
             max_tokens=SMALL_REPLY_TOKENS if self.model.small else None,
-            deadline=self._gate.deadline,
-            on_loading=lambda loading: self._emit(Waiting("loading" if loading else "reading")),
+            deadline=self.gate.deadline,
+            on_loading=lambda loading: self.emit(Waiting("loading" if loading else "reading")),
         )

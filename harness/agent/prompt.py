@@ -9,6 +9,7 @@ NATIVE = (
     "You are a coding agent in the user's project. Use the tools to do the task, with relative paths. "
     "Read a file before you edit it. Claim only what you did. Answer briefly, in the user's language."
 )
+TEXT = "You are a coding agent. Reply in JSON with one tool call, or your answer.\nTools: {}"
 PLAN_MODE = "(Plan mode: change nothing and run only read-only commands. Answer with a plan.)"
 PLAN_MODE_OVER = "(Plan mode is over: you may make changes.)"
 

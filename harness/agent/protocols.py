@@ -10,53 +10,29 @@ from harness.events import Json
 from harness.model.base import Call, Model, compact_json
 from harness.tools.base import Tool
 
-TEXT = """\
-You are a coding agent. Reply in JSON with one tool call, or your answer.
-Tools: {}"""
 
-
-class Protocol:
-    """Native calls. A model that is good at them needs no examples."""
+class ToolProtocol:
+    """What every request to `model` starts with, and the form of its messages."""
 
     def __init__(self, model: Model, tools: Mapping[str, Tool], notes: str) -> None:
         self.model = model
         self.tools = tools
-        self.offered: list[Json] = []
-        self.schema: Json | None = None
-        self.prefix = [self.encode(message) for message in self._opening(notes)]
+        self._native = model.native
+        self.offered = list(map(_definition, tools.values())) if self._native else []
+        self.schema = None if self._native else any_step(tools)
+        system = prompt.NATIVE if self._native else prompt.TEXT.format(" ".join(map(_signature, tools.values())))
+        opening = [{"role": "system", "content": system + notes}, *(() if self._native else examples(tools))]
+        self.prefix = list(map(self.encode, opening))
         self.size = len("".join([*self.prefix, compact_json(self.offered)]).encode())
 
     def encode(self, message: Json) -> str:
-        return self.model.encode({key: value for key, value in message.items() if key != "task"})
-
-    def _opening(self, notes: str) -> list[Json]:
-        for tool in self.tools.values():
-            function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-            self.offered.append({"type": "function", "function": function})
-        return [{"role": "system", "content": prompt.NATIVE + notes}]
+        message = {key: value for key, value in message.items() if key != "task"}
+        return self.model.encode(message if self._native else _as_text(message))
 
 
-class TextProtocol(Protocol):
-    def encode(self, message: Json) -> str:
-        role, content = message["role"], message["content"]
-        if role == "assistant":
-            content = "\n".join(map(_written, calls_of(message))) or compact_json({"answer": content})
-        elif role == "tool":
-            role, content = "user", f"Result:\n{content}"
-        return self.model.encode({"role": role, "content": content})
-
-    def _opening(self, notes: str) -> list[Json]:
-        self.schema = any_step(self.tools)
-        system = TEXT.format(" ".join(map(_signature, self.tools.values())))
-        return [{"role": "system", "content": system + notes}, *examples(self.tools)]
-
-
-def protocol_for(model: Model, tools: Mapping[str, Tool], notes: str) -> Protocol:
-    return (Protocol if model.native else TextProtocol)(model, tools, notes)
-
-
-def _written(call: Call) -> str:
-    return compact_json({"tool": call.name} | (call.arguments if call.name in FLAT else {"arguments": call.arguments}))
+def _definition(tool: Tool) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": function}
 
 
 def _signature(tool: Tool) -> str:
@@ -64,3 +40,16 @@ def _signature(tool: Tool) -> str:
         required = tool.parameters.get("required") or tool.parameters["properties"]
         return f"{tool.name}({','.join(required)})"
     return f"\n{tool.name}(arguments: {compact_json(tool.parameters.get('properties', {}))}): {tool.description}"
+
+
+def _as_text(message: Json) -> Json:
+    role, content = message["role"], message["content"]
+    if role == "assistant":
+        content = "\n".join(map(_written, calls_of(message))) or compact_json({"answer": content})
+    elif role == "tool":
+        role, content = "user", f"Result:\n{content}"
+    return {"role": role, "content": content}
+
+
+def _written(call: Call) -> str:
+    return compact_json({"tool": call.name} | (call.arguments if call.name in FLAT else {"arguments": call.arguments}))
