@@ -10,6 +10,7 @@ from harness.shell.findings import Findings
 from harness.shell.options import Program, read_arguments
 from harness.shell.state import State
 from harness.shell.syntax import UNKNOWN, known
+from harness.shell.variables import KEPT_BY_BASH
 
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _READ = Program(text="-a -d -i -n -N -p -t -u")
@@ -20,13 +21,15 @@ _GLOB_OPTION = re.compile("-[su]|(null|dot|fail|nocase)glob|globstar")
 _COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 DECLARERS = ("export", "local", "declare", "typeset", "readonly")
 # These change what later words mean, in ways that are not followed.
-_OPAQUE = ("alias", "enable", "hash", "let", "getopts", "fc", "compgen", "complete", "bind")
+_OPAQUE = ("alias", "enable", "hash", "let", "getopts", "fc", "compgen", "complete", "bind", "shopt")
 
 
 def after_builtin(name: str, words: Sequence[str], state: State, findings: Findings) -> list[State] | None:
     """The states that a harmless builtin may leave, or None if `name` is not one."""
     if name in ("cd", "pushd", "popd"):
         return _move(name, words, state, findings)
+    if name in ("alias", "hash", "dirs", "history") and not words:
+        return [state]
     if name in DECLARERS:
         return _declare(name, words, state, findings)
     if name == "read":
@@ -51,9 +54,7 @@ def after_builtin(name: str, words: Sequence[str], state: State, findings: Findi
         return [state.with_arguments()]
     elif name == "shopt" and all(_is_glob_option(word, findings) for word in words):
         return [state.assign("GLOBIGNORE", UNKNOWN)]
-    elif (
-        name in _OPAQUE or name == "shopt" or (name in ("wait", "jobs") and any(re.match("-.*[px]", x) for x in words))
-    ):
+    elif name in _OPAQUE or (name in ("wait", "jobs") and any(re.match("-.*[px]", word) for word in words)):
         findings.unknown(f"what {name} does to later commands is not followed")
     elif name not in ("exit", "return", "break", "continue"):
         return None
@@ -104,15 +105,21 @@ def _declare(builtin: str, words: Sequence[str], state: State, findings: Finding
     before = state
     for word in words:
         name, equals, value = word.partition("=")
-        if word in ("-p", "-x", "--"):
+        if word in ("-p", "-x", "--") or (word in ("-f", "-F") and len(words) == 1):
             continue
-        if not _VARIABLE.fullmatch(name) or builtin == "readonly" or value.startswith("("):
+        if not _VARIABLE.fullmatch(name) or builtin == "readonly" or _may_list_items(name, value, state):
             findings.unknown("it declares something other than a plain variable")
         else:
             exports = builtin == "export" or "-x" in words
             state = state.assign(name, value if equals else state.value(name) if exports else UNKNOWN, exports)
     # Outside a function `local` fails, and inside one the old value comes back.
     return [state] if builtin == "export" else [state, before]
+
+
+def _may_list_items(name: str, value: str, state: State) -> bool:
+    """For a variable that is an array already, bash reads a value like (...) as items, and runs what they hold."""
+    may_be_array = state.get(name) is not None or KEPT_BY_BASH.fullmatch(name) or name == "DIRSTACK"
+    return value.startswith("(") or (value.startswith(UNKNOWN) and bool(may_be_array))
 
 
 def _move(name: str, words: Sequence[str], state: State, findings: Findings) -> list[State]:

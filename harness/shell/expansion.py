@@ -4,19 +4,21 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from harness.shell.findings import PIPE, Findings
 from harness.shell.globs import escape, expand_braces, expand_glob, is_glob, unescape
+from harness.shell.outputs import output_of
 from harness.shell.state import State, is_number
-from harness.shell.syntax import COMMIT, MAX_LENGTH, NUMBER, UNKNOWN, Node, Piece, Word, known
+from harness.shell.syntax import COMMIT, MAX_LENGTH, NUMBER, UNKNOWN, Node, Piece, Vanishing, Word, known
+from harness.shell.variables import SET_BY_THE_LINE
 
 _PARAMETER = re.compile(r"([#!]?)([A-Za-z_]\w*|\d+|[@*#?$!-])(?:\[([^\]]*)\])?(.*)", re.DOTALL | re.ASCII)
-_PRINTS_A_NUMBER = re.compile(r"(?:[^;&|#\n]*\|\s*)*wc -[lcw](?:\s*<\s*[\w./-]+)?|nproc|date \+%s|id -u")
 _WITH_DEFAULT = re.compile(r"([A-Za-z_]\w*)(:?-\w*)?", re.ASCII)
-_PRINTS_A_COMMIT = re.compile(r"git (merge-base( \w[\w./~^-]*)+|rev-parse( --short)? HEAD[~^\d]*)")
-_COUNTS = re.compile(r"seq(?: \d+){1,3}")
-# The line itself, or what it read, decides these.
-_SET_BY_BASH = re.compile(r"_|BASH\w*|REPLY|OPTARG|MAPFILE|FUNCNAME|DIRSTACK|(OLD)?PWD")
+_TRIMMING = re.compile(r"(##?|%%?)([\w./*?-]+)")
+_REPLACING = re.compile(r"(//?)([\w.-]+)(?:/([\w./-]*))?")
+_ONLY_NUMBERS = re.compile(f"({COMMIT}|{NUMBER})+")
+_LONGEST_EDITED = 500
 
 
 class Expansion:
@@ -35,7 +37,7 @@ class Expansion:
 
     def _is_inherited(self, piece: Piece) -> bool:
         found = _WITH_DEFAULT.fullmatch(piece.text) if piece.kind in ("variable", "parameter") else None
-        return bool(found and not _SET_BY_BASH.fullmatch(found[1]) and self.state.get(found[1]) is None)
+        return bool(found and not SET_BY_THE_LINE.fullmatch(found[1]) and self.state.get(found[1]) is None)
 
     def items(self, array: Piece) -> list[str]:
         return [field for word in array.items for field in self.fields(word)]
@@ -52,7 +54,7 @@ class Expansion:
         values = [self.state.get(name) or "0" for name in names]
         if (
             re.search(f"[$`{UNKNOWN}]|{COMMIT}", expression)
-            or any(map(_SET_BY_BASH.fullmatch, names))
+            or any(map(SET_BY_THE_LINE.fullmatch, names))
             or not all(map(is_number, values))
         ):
             self._findings.unknown("arithmetic on text that is not a plain number can run commands")
@@ -92,6 +94,8 @@ class Expansion:
                     patterns[-1] = (patterns[-1] or "") + chunk
             self._findings.spend(len(chunks) + len(value) // 100)
         fields = [field for pattern in patterns if pattern is not None for field in self._glob(pattern)]
+        if not any(piece.quoted for piece in word):
+            fields = [Vanishing(field) if _ONLY_NUMBERS.fullmatch(field) else field for field in fields]
         # What is unknown and unquoted may be any number of words.
         return [*fields, UNKNOWN] if spills else fields
 
@@ -129,7 +133,9 @@ class Expansion:
         text = self._findings.text
         self._run(piece.script, self.state)
         self._findings.text = text
-        return PIPE if piece.kind == "process" else self._output(piece.text.strip())
+        if piece.kind == "process":
+            return PIPE
+        return UNKNOWN if self._findings.redefines else output_of(piece.script, self.state.cwd)
 
     def _arithmetic_text(self, word: Word) -> str:
         # $name is checked as the bare name is, which trusts the user's own environment.
@@ -137,24 +143,8 @@ class Expansion:
             f" {piece.text.replace(':', ' ')} " if self._is_inherited(piece) else self._value(piece) for piece in word
         )
 
-    def _output(self, command: str) -> str:
-        if self._findings.redefines:
-            return UNKNOWN
-        if command == "pwd":
-            return self.state.cwd
-        if command == "git rev-parse --show-toplevel" and known(folder := self.state.cwd):
-            folder = os.path.realpath(folder)
-            while folder != "/" and not os.path.exists(f"{folder}/.git"):
-                folder = os.path.dirname(folder)
-            return folder if folder != "/" else UNKNOWN
-        if _PRINTS_A_COMMIT.fullmatch(command):
-            return COMMIT
-        if _COUNTS.fullmatch(command):
-            return f"{NUMBER}\n{NUMBER}"
-        return NUMBER if _PRINTS_A_NUMBER.fullmatch(command) else UNKNOWN
-
     def _parameter(self, piece: Piece) -> str:
-        text = self.string(piece.inner)
+        self.string(piece.inner)  # for the commands in it
         found = _PARAMETER.fullmatch(piece.text)
         if not found or found[1] == "!" or found[4].startswith("@") or found[4].startswith("["):
             self._findings.unknown(f"${{{piece.text[:40]}}} can run commands. Use a plain variable")
@@ -171,6 +161,18 @@ class Expansion:
             return NUMBER
         if value and known(value) and re.match(r":?[-?]", rest):
             return value
-        if known(value) and (suffix := re.fullmatch(r"%%?([\w./-]+)", rest)) and known(text):
-            return value.removesuffix(suffix[1])
+        return _edited(value, rest) if known(value) else UNKNOWN
+
+
+def _edited(value: str, operation: str) -> str:
+    """As in ${name/old/new}, ${name##*/} and ${name%.*}, where the pattern is a plain one."""
+    if len(value + operation) > _LONGEST_EDITED or not value.isascii():
         return UNKNOWN
+    if found := _REPLACING.fullmatch(operation):
+        return value.replace(found[2], found[3] or "", 1 if found[1] == "/" else -1)
+    if not (found := _TRIMMING.fullmatch(operation)):
+        return UNKNOWN
+    sign, pattern = found.groups()
+    cuts = [(value[:at], value[at:]) if sign[0] == "#" else (value[at:], value[:at]) for at in range(len(value) + 1)]
+    kept = [rest for removed, rest in cuts if fnmatchcase(removed, pattern)]
+    return (max if len(sign) == 1 else min)(kept, key=len, default=value)

@@ -10,7 +10,11 @@ from harness.shell.options import Arguments, Program, read_arguments
 from harness.shell.programs import GIT, GIT_ITSELF, GIT_SHOWS, OTHER, PROGRAMS
 from harness.shell.syntax import COMMIT, Everything, known
 
-_HARMLESS_SETTING = re.compile(r"(color\.\w+|core\.quotepath|diff\.renames|log\.date)=.*|core\.pager=(cat)?", re.I)
+_HARMLESS_SETTING = re.compile(
+    r"(color\.\w+|core\.(quotepath|abbrev)|diff\.(renames|noprefix|algorithm|context)|log\.(date|decorate))=.*"
+    r"|core\.pager=(cat)?",
+    re.I,
+)
 # A pathspec that only excludes, or revisions counted from a commit's id.
 _NO_FILE = re.compile(rf"(:[!^]|:\(exclude).*|{COMMIT}[~^\d]*(\.\.\.?[\w/-]*)?")
 

@@ -136,7 +136,19 @@ PROGRAMS: dict[str, Program] = {
             *("echo", "printf", "true", "false", ":", "pwd", "basename", "dirname", "tr", "seq", "expr", "sleep"),
             *("which", "type", "whoami", "id", "groups", "uname", "arch", "nproc", "uptime", "df", "free", "tty"),
             *("printenv", "locale", "getconf", "yes", "cal", "wait", "jobs", "clear", "pgrep"),
-            *("whereis", "numfmt", "lscpu", "factor", "logname", "users", "pidof", "vmstat", "lsb_release", "sw_vers"),
+            *(
+                "whereis",
+                "numfmt",
+                "lscpu",
+                "factor",
+                "logname",
+                "users",
+                "pidof",
+                "vmstat",
+                "who",
+                "lsb_release",
+                "sw_vers",
+            ),
         ],
         _printer(),
     ),
@@ -173,12 +185,13 @@ _HISTORY = Program(
     unsafe="--ext-diff --show-signature",
 )
 _LISTING = "-l --list -a --all -r --remotes -v --verbose --show-current --color --no-color -i --ignore-case --column"
+_LISTING += " -q --quiet --abbrev --no-abbrev --no-column --omit-empty"
 _REFS = "--contains --no-contains --merged --no-merged --points-at"
 _MESSAGE = Program(text="-m --message --author --date --trailer", reads="-F --file -t --template --pathspec-from-file")
 
 GIT_ITSELF = Program(
     text="-C -c --git-dir --work-tree --namespace --config-env",
-    only="-C -c -P --no-pager --no-optional-locks --literal-pathspecs --version",
+    only="-C -c -p -P --no-pager --no-optional-locks --literal-pathspecs --version -v",
     stops=True,
 )
 GIT: dict[str, Program] = {
@@ -205,12 +218,15 @@ GIT: dict[str, Program] = {
     "branch": _printer(
         text="--sort --format", only=f"{_LISTING} {_REFS} --sort --format", aliases="--delete=-d --force=-f --move=-m"
     ),
-    "tag": _printer(text="--sort --format -m", attached="-n", reads="-F", only=f"-l --list -n {_REFS} --sort --format"),
+    "tag": _printer(
+        text="--sort --format -m", attached="-n", reads="-F", only=f"-l --list -n -i {_REFS} --sort --format"
+    ),
     "symbolic-ref": _printer(only="--short -q --quiet"),
     "remote": _printer(only="-v --verbose"),
     "config": _printer(
         reads="-f --file",
-        only="--get --get-all --get-regexp -l --list --local --global --show-origin --show-scope",
+        only="--get --get-all --get-regexp -l --list --local --global --system --show-origin --show-scope --name-only"
+        " --bool --int --type -z",
         unsafe_operand="edit",
     ),
     "commit": replace(_MESSAGE, attached="-u -S", aliases="--no-verify=-n --all=-a --message=-m --amend=--amend"),

@@ -13,7 +13,7 @@ _CARGO_VERBS = "add|bench|build|check|clean|doc|init|install|metadata|new|publis
 # even for a version they may load code that the project names. So may an alias, hence the list of cargo's own verbs.
 _VERSIONS_AND_HELP = {
     "gcc g++ cc c++ clang clang++ ld cmake ninja gdb bash zsh deno black mypy isort eslint prettier jq rg fd": _ABOUT,
-    "tar unzip gzip curl wget rsync sqlite3 psql rm chmod ln patch parallel watch xargs pandoc shellcheck": _ABOUT,
+    "tar unzip gzip curl wget rsync sqlite3 psql rm chmod ln patch parallel watch xargs awk pandoc shellcheck": _ABOUT,
     "python rustc rustup rustfmt": f"{_ABOUT}|-h|-VV?|-vV|--version --verbose",
     "node make ruby gem perl php bun tsc": f"{_ABOUT}|-h|-v",
     "java javac": f"{_ABOUT}|-version",
@@ -22,7 +22,7 @@ _VERSIONS_AND_HELP = {
     "npm docker podman": f"{_ABOUT}|-v|[a-z]+ --help",
     "gh helm kubectl": f"{_ABOUT}|version --client|[a-z]+ --help",
     "go": r"version|help( [a-z]+)*",
-    "git": r"help( -a| -g| --all)?|submodule|notes",
+    "git": r"--help|-h|help( -a| -g| --all)?|submodule|notes",
     "umask": "(-S)?",
     "ulimit": "-[a-zA-Z]+",
 }
@@ -46,6 +46,9 @@ _FORMS = {
     **dict.fromkeys(["bzip2", "xz"], _look("read", needs="-c", only="-c -d -v -k -q -9")),
     **dict.fromkeys(["npm ls", "npm list", "npm explain", "npm root", "npm prefix"], _NPM),
     **dict.fromkeys(["pip list", "pip show", "pip freeze", "pip check"], _PIP),
+    "ss": _look("text", only="-a -l -n -p -t -u -x -4 -6"),
+    "netstat": _look("text", only="-a -l -n -p -t -u -r"),
+    "lsof": _look("list", text="-p", attached="-i -s", only="-i -n -p -s -t -P", unsafe_operand=r"\+.*"),
     "go env": _look("text", only="-j -s -o -n"),  # -json
     "git apply": _look(
         "read", needs="--check --stat --numstat --summary", only="--check --stat --numstat --summary -v"

@@ -124,8 +124,8 @@ class Scanner(WordReader):
         found = _COPROC_NAME.match(self.text, self.at)
         name, self.at = (found[1], found.end()) if found else ("COPROC", self.at)
         self.only_bash = True
-        variables = [[Piece("parameter", f"{each}:=")] for each in (name, f"{name}_PID")]
-        return [Command("words", variables, text="coproc"), "&&", Command("words"), "|"]
+        variables = [[Piece("text", f"{each}="), Piece("array", "")] for each in (name, f"{name}_PID")]
+        return [Command("simple", variables, text="coproc"), "&&", Command("words"), "|"]
 
     def _close(self, tokens: list[Token], opened: list[str]) -> None:
         if not opened:

@@ -6,29 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from harness.shell.syntax import MAX_LENGTH, NUMBER, UNKNOWN, Unplaced, known
+from harness.shell.variables import ALWAYS_EXPORTED, EVALUATED, HARMLESS, HARMLESS_VALUES, KEPT_BY_BASH
 
 _MOST_STATES = 8
 _ITEM = "\ud801"  # stands before each item in the value of an array, and cannot be typed
-_HARMLESS = re.compile(
-    r"CI|DEBUG|VERBOSE|LOG_?LEVEL|TZ|LANG|LANGUAGE|LC_\w+|TERM|COLUMNS|LINES|NO_COLOR|FORCE_COLOR|CLICOLOR(_FORCE)?|PORT"
-    r"|(NODE|APP|RAILS|RACK|MIX|FLASK)_ENV|RUST_(BACKTRACE|LOG|TEST_THREADS)|CARGO_TERM_COLOR|CGO_ENABLED|GOOS|GOARCH"
-    r"|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|HASHSEED|IOENCODING|UTF8|FAULTHANDLER|DEVMODE)|NODE_NO_WARNINGS"
-    r"|OMP_NUM_THREADS|CUDA_VISIBLE_DEVICES|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL|DATE)|GIT_TERMINAL_PROMPT"
-)
-_HARMLESS_VALUES = {
-    "PAGER": ("", "cat"),
-    "GIT_PAGER": ("", "cat"),
-    "GIT_EDITOR": ("true", ":"),
-    "PYTHONWARNINGS": ("error", "ignore", "default", "always"),
-    "MPLBACKEND": ("Agg", "agg"),
-}
-# These count without `export`: the shell itself reads them, or the sandbox has exported them already.
-_ALWAYS_COUNT = re.compile(
-    r"\w*PATH|HOME|ENV|SHELL\w*|BASH\w*|EXECIGNORE|POSIXLY_CORRECT|PS4|TMPDIR|(LD|DYLD|GIT|XDG)_\w+|(?i:\w+_proxy)"
-)
-_KEPT_BY_BASH = re.compile(r"_|BASH\w*|REPLY|LINENO|SECONDS|EPOCH\w+|S?RANDOM|HISTCMD|FUNCNAME|GROUPS|PIPESTATUS")
-# bash evaluates what these are given: as arithmetic, or as a prompt or a path with substitutions.
-_EVALUATED = ("RANDOM", "SRANDOM", "SECONDS", "OPTIND", "HISTCMD", "BASHPID", "LINENO", "PS4", "BASH_ENV")
 
 
 class State(NamedTuple):
@@ -42,7 +23,7 @@ class State(NamedTuple):
         return next((value for each, value in self.variables if each == name), None)
 
     def value(self, name: str) -> str:
-        if _KEPT_BY_BASH.fullmatch(name):
+        if KEPT_BY_BASH.fullmatch(name):
             return UNKNOWN
         if (value := self.get(name)) is not None:
             return UNKNOWN if value.startswith(_ITEM) else value
@@ -52,7 +33,7 @@ class State(NamedTuple):
 
     def items(self, name: str) -> list[str]:
         """Those of an array, or of "@" for the arguments. Empty unless all are known."""
-        value = None if _KEPT_BY_BASH.fullmatch(name) else self.get(name)
+        value = None if KEPT_BY_BASH.fullmatch(name) else self.get(name)
         return [Unplaced(item) for item in (value or "").split(_ITEM)[1:]]
 
     def assign_items(self, name: str, items: Sequence[str]) -> "State":
@@ -70,8 +51,16 @@ class State(NamedTuple):
 
     def assign(self, name: str, value: str, export: bool = False) -> "State":
         variables = frozenset({*(each for each in self.variables if each[0] != name), (name, value)})
-        counts = export or name in os.environ or _ALWAYS_COUNT.fullmatch(name)
+        counts = export or name in os.environ or ALWAYS_EXPORTED.fullmatch(name)
         return self._replace(variables=variables, exported=self.exported | {name} if counts else self.exported)
+
+    def restored(self, name: str, before: "State") -> "State":
+        """Without what `name=... command` set for that command alone."""
+        if before.get(name) is None:
+            state = self._without(lambda each: each == name)
+        else:
+            state = self if self.get(name) == before.get(name) else self.assign(name, UNKNOWN)
+        return state if name in before.exported else state._replace(exported=state.exported - {name})
 
     def _without(self, unwanted: Callable[[str], bool]) -> "State":
         return self._replace(variables=frozenset(each for each in self.variables if not unwanted(each[0])))
@@ -82,7 +71,7 @@ class State(NamedTuple):
         return state._replace(variables=frozenset((name, self.value(name)) for name, _ in state.variables))
 
     def evaluates_text(self) -> bool:
-        return any(name in _EVALUATED and not is_number(value) for name, value in self.variables)
+        return any(name in EVALUATED and not is_number(value) for name, value in self.variables)
 
     def path(self, word: str) -> str:
         return os.path.join(self.cwd, word)
@@ -96,7 +85,7 @@ class State(NamedTuple):
         if name == "PYTHONPATH":
             paths = [self.path(entry) for entry in value.split(":")]
             return all(known(path) and f"{os.path.realpath(path)}/".startswith(f"{root}/") for path in paths)
-        return bool(_HARMLESS.fullmatch(name)) or value in _HARMLESS_VALUES.get(name, ())
+        return bool(HARMLESS.fullmatch(name)) or value in HARMLESS_VALUES.get(name, ())
 
 
 def distinct(states: Iterable[State]) -> list[State]:

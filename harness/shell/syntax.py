@@ -23,6 +23,10 @@ class Unplaced(str):
     """One of several words, as from a glob, whose order and count may be other than they seem."""
 
 
+class Vanishing(Unplaced):
+    """An unquoted number that is not known. If its command fails and prints nothing, it is no word at all."""
+
+
 class Everything(Unplaced):
     """A name that a bare `*` gave."""
 

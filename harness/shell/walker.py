@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable, Sequence
 
 from harness.effects import Effect, Unknown
-from harness.shell.builtins import DECLARERS, note_double_test
+from harness.shell.builtins import note_double_test
 from harness.shell.expansion import Expansion
 from harness.shell.findings import Findings
 from harness.shell.launching import Call, Launcher
+from harness.shell.redirects import may_fail, note_redirects
 from harness.shell.rustup import distrust_own_toolchains
 from harness.shell.scanner import Scanner
+from harness.shell.simple import run_simple
 from harness.shell.state import State, distinct, divided, merged, unsure
 from harness.shell.syntax import (
     MAX_LENGTH,
@@ -24,7 +26,6 @@ from harness.shell.syntax import (
     known,
     literal,
 )
-from harness.shell.trimmings import as_assignment, may_fail, note_redirects, restored
 
 _MOST_ROUNDS = 1_000  # of a `for`, all loops around it counted, that are followed one by one
 
@@ -230,47 +231,13 @@ class Walker:
         self._visited[state] = None
         expansion = Expansion(state, self._findings, self._substitute)
         if command.kind == "simple":
-            states = self._simple(command, expansion)
+            states = run_simple(command, expansion, self._findings, self._run)
             return [*states, state] if may_fail(command) else states
         words = [expansion.string(word) for word in command.words]
         if command.kind == "test":
             note_double_test(words, expansion, self._findings)
         note_redirects(command.redirects, expansion, self._findings)
         return [expansion.state]
-
-    def _simple(self, command: Command, expansion: Expansion) -> list[State]:
-        words, assignments = list(command.words), []
-        while words and (assignment := as_assignment(words[0])):
-            assignments.append(assignment)
-            del words[0]
-        if words and not words[0][0].quoted and re.match(r"\w+\[", words[0][0].text):
-            self._findings.unknown("an array subscript can run commands")
-        declares = bool(words) and literal(words[0]) in DECLARERS
-        is_test = bool(words) and literal(words[0]) in ("[", "test")
-        fields = expansion.fields_of_test if is_test else expansion.fields
-        argv = tuple(
-            field
-            for word in words
-            for field in ([expansion.string(word)] if declares and as_assignment(word) else fields(word))
-        )
-        if argv:
-            stdin = note_redirects(command.redirects, expansion, self._findings)
-        before, prefix = expansion.state, []
-        for name, appends, value in assignments:
-            if not (argv or appends) and [piece.kind for piece in value] == ["text", "array"] and not value[0].text:
-                items = expansion.items(value[1])
-                expansion.state = expansion.state.assign_items(name, items)
-                continue
-            text = (expansion.state.value(name) if appends else "") + expansion.string(value)
-            expansion.state = expansion.state.assign(name, text[:MAX_LENGTH], export=bool(argv))
-            prefix.append(f"{name}={text}")
-        if not argv:
-            note_redirects(command.redirects, expansion, self._findings)
-            return [expansion.state]
-        states = self._run(Call(argv, expansion.state, stdin, tuple(prefix)))
-        for name, _, _ in assignments:
-            states = [restored(state, before, name) for state in states]
-        return states
 
     def _run(self, call: Call) -> list[State]:
         name, states = call.argv[0], []

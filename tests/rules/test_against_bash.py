@@ -42,6 +42,7 @@ GRAMMAR = {
         *("'a b'", '"a\\nb"', "\\ ", "''", "'$(two)'", '"\\$(two)"', "$'a\\tb\\''", "a#", "\\#", '"\'"', "'\"'", "\\;"),
         *("$( «L» )", '"$( «L» )"', "`«P» a`", "${u:-«W»}", '"${u:-$( «C» )}"', "$((1+2))", "${v%x}", "${v:-z}"),
         *("{a,b}", "{1..3}", "{a,{b,c}}", "{a}", "{,x}", "{a,b", "}", "{08..10}", "*", "*.txt", "d*/*", "[ab].txt"),
+        *("${v#a*}", "${v##*.}", '"${v%.*}"', '"${v%%?}"', "${v/a/b.}", '"${v//t}"', "$(wc -l <missing)"),
         *("[!a]*", "'*'", "?", "\\*", "~", "~/x", "$PWD", '"$(pwd)"'),
         *('"$@"', '"$@"', '"${r[@]}"', '"${r[@]}"', "$1", '"$2"', "$r", "${r[@]}", "@(a|b).txt", 'x!(a|"$( «P» )")'),
     ],
@@ -81,7 +82,7 @@ def test_bash_does_only_what_was_foreseen(tmp_path, seed):
     for name in ("one", "two", "no"):
         (programs / name).write_text(STAND_IN)
         (programs / name).chmod(0o755)
-    for name in ("bash", "cat", "env", "timeout", "tee", "touch", "mkdir"):
+    for name in ("bash", "cat", "env", "timeout", "tee", "touch", "mkdir", "wc"):
         (programs / name).symlink_to(shutil.which(name))
     environment = {"PATH": str(programs), "RECORD": str(record), "HOME": os.environ["HOME"], "LC_ALL": "C"}
     rng, checked = random.Random(seed), 0

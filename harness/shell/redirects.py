@@ -1,30 +1,12 @@
-"""What may stand around a command's words: assignments and redirections."""
+"""The files that a command's redirections read and write."""
 
 import re
 
 from harness.shell.expansion import Expansion
 from harness.shell.findings import Findings
 from harness.shell.launching import A_SCRIPT_FILE
-from harness.shell.state import State, merged
-from harness.shell.syntax import NUMBER, UNKNOWN, Command, Piece, Redirect, Word, known, literal
-
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=(.*)", re.DOTALL | re.ASCII)
-
-
-def as_assignment(word: Word) -> tuple[str, bool, Word] | None:
-    found = word[0].kind == "text" and not word[0].quoted and _ASSIGNMENT.fullmatch(word[0].text)
-    return (found[1], bool(found[2]), [Piece("text", found[3]), *word[1:]]) if found else None
-
-
-def restored(state: State, before: State, name: str) -> State:
-    """`state` without what `name=... command` set for that command alone."""
-    if state.get(name) != before.get(name) and before.get(name) is not None:
-        state = state.assign(name, UNKNOWN)
-    else:
-        state = state._replace(
-            variables=frozenset(each for each in state.variables if each[0] != name or each in before.variables)
-        )
-    return state if name in before.exported else state._replace(exported=state.exported - {name})
+from harness.shell.state import merged
+from harness.shell.syntax import NUMBER, UNKNOWN, Command, Redirect, known, literal
 
 
 def note_redirects(redirects: list[Redirect], expansion: Expansion, findings: Findings) -> str:
