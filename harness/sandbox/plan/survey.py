@@ -2,7 +2,8 @@
 
 import os
 import stat
-from collections.abc import Callable, Collection, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Container, Iterable
 from typing import TYPE_CHECKING
 
 from harness.sandbox.files import is_socket, open_up, status_of
@@ -15,6 +16,34 @@ if TYPE_CHECKING:
 Inode = tuple[int, int]
 ANY_NAME = "\x01" * 50  # a file that no rule singles out: what holds for it holds for its whole directory
 _BUILT_IN = "built-in"
+
+
+class _Files:
+    """Relative paths, by directory."""
+
+    def __init__(self, paths: Collection[str]) -> None:
+        self._paths = paths
+        self._by_folder: defaultdict[str, list[str]] = defaultdict(list)
+        may_be_links = []  # to a directory, by having no suffix
+        for path in paths:
+            folder, _, name = path.rpartition("/")
+            self._by_folder[folder].append(path)
+            if "." not in name[1:]:
+                may_be_links.append(path)
+        self.probes = [f"{path}/{ANY_NAME}" for path in (*self._by_folder, *may_be_links) if path]
+
+    def split(self, folders: Container[str]) -> tuple[list[str], list[str]]:
+        """Those directly in `folders`, and the others."""
+        inside: list[str] = []
+        others: list[str] = []
+        for folder, paths in self._by_folder.items():
+            (inside if folder in folders else others).extend(paths)
+        return inside, others
+
+    def at_or_under(self, tops: set[str]) -> list[str]:
+        folders = (folder for folder in self._by_folder if nearest(folder, tops)) if tops else ()
+        under = [path for folder in folders for path in self._by_folder[folder]]
+        return under + [top for top in tops if top in self._paths]
 
 
 class Survey:
@@ -34,45 +63,36 @@ class Survey:
         self._tree = tree
         self._cursor = tree.cursor()
         self._linked: dict[str, Inode] | None = None
-        self._run_by_git: set[str] = set()
+        self._run_by_git: set[str] = set()  # relative
         self._is_first = True
 
     def rejudge(self, policy: "Policy") -> None:
-        is_different = _file_rules(self.policy) != _file_rules(policy)
-        if is_different and not self._is_first:
+        is_due = _file_rules(self.policy) != _file_rules(policy) and not self._is_first
+        if is_due:
             self.update()
         self.policy = policy
-        if is_different:
-            self._judge_all()
-
-    def _judge_all(self) -> None:
-        if not self._is_first:
-            appeared = set(self.appeared)
-            self._judge(self._tree.files())
-            self.appeared &= appeared
-            self.version += 1
+        if is_due:
+            self._judge_again(self._tree.files())
 
     def guard_also(self, paths: Iterable[str]) -> None:
         """Files and directories that git's config tells it to run or include."""
-        if (
-            new := {path for path in paths if path.startswith(f"{self.root}/") and "/.git/" not in f"{path}/"}
-            - self._run_by_git
-        ):
-            self._run_by_git |= new
-            self._judge_all()
+        ours = (path for path in paths if path.startswith(f"{self.root}/") and "/.git/" not in f"{path}/")
+        if starts := tuple(path[len(self.root) + 1 :] for path in ours):
+            self._run_by_git.update(starts)
+            self._judge_again({path for path in self._tree.files() if path.startswith(starts)})
 
     def update(self) -> None:
         entries = self._cursor.changes()
         files = self._tree.files() if self._is_first else self._inspect(entries)
-        named = [path for path in entries if "HEAD" in path or ".git" in path]
-        self.git_candidates.update(
-            self._absolute(path).removesuffix("/HEAD") for path in named if os.path.basename(path) in ("HEAD", ".git")
-        )
+        # One pass, since at first these are all the paths in the tree.
+        notable = [path for path in entries if "HEAD" in path or ".git" in path or "sock" in path or "PGSQL" in path]
+        marks = [self._absolute(path) for path in notable if os.path.basename(path) in ("HEAD", ".git")]
+        self.git_candidates.update(path.removesuffix("/HEAD") for path in marks)
         if files:
             self._judge(files)
         if self._is_first:
             self._is_first = False
-            likely = (self._absolute(path) for path in entries if "sock" in path or ".s.PGSQL" in path)
+            likely = (self._absolute(path) for path in notable if "sock" in path or ".s.PGSQL" in path)
             self.sockets = list(filter(is_socket, likely))
             self.appeared.clear()
 
@@ -123,19 +143,23 @@ class Survey:
                     self._linked[path] = _inode(status)
         return files
 
+    def _judge_again(self, files: Collection[str]) -> None:
+        """By new rules, under which nothing counts as having appeared."""
+        appeared = set(self.appeared)
+        self._judge(files)
+        self.appeared &= appeared
+        self.version += 1
+
     def _judge(self, changed: Collection[str]) -> None:
-        policy = self.policy
-        containers = {path.rpartition("/")[0] for path in changed} - {""}
-        containers.update(path for path in changed if path.rfind(".") <= path.rfind("/") + 1)
-        asked = self._matching(policy.edit_guarded_among, changed, containers)
-        if self._run_by_git:
-            asked |= {path for path in map(self._absolute, changed) if nearest(path, self._run_by_git)}
+        policy, files = self.policy, _Files(changed)
+        asked = self._matching(policy.edit_guarded_among, files)
+        asked.update(map(self._absolute, files.at_or_under(self._run_by_git)))
         start = len(self.root) + 1
         groups: dict[str, set[str] | None] = {path: None for path in self.status if path[start:] in changed}
         # Packages ship editor settings and hooks that nothing runs, and installers must be free to replace them.
         groups |= {path: self.guarded for path in asked if not self._is_installed(path)}
-        groups |= dict.fromkeys(self._matching(policy.edit_denied_among, changed, containers), self.frozen)
-        hidden = self._matching(policy.read_denied_among, changed, containers)
+        groups |= dict.fromkeys(self._matching(policy.edit_denied_among, files), self.frozen)
+        hidden = self._matching(policy.read_denied_among, files)
         groups |= {path: None if self.is_published(path) else self.hidden for path in hidden}
         for path, group in groups.items():
             self._record(path, group)
@@ -151,17 +175,14 @@ class Survey:
         inner = path.removeprefix(self.root)
         return "/node_modules/" in inner or "/site-packages/" in inner
 
-    def _matching(
-        self, among: Callable[[Collection[str]], Iterable[str]], changed: Collection[str], containers: Collection[str]
-    ) -> set[str]:
-        """`containers` are the directories of the changed files, and whatever may be a link to a directory."""
-        whole = {path.removesuffix(f"/{ANY_NAME}") for path in among([f"{path}/{ANY_NAME}" for path in containers])}
+    def _matching(self, among: Callable[[Collection[str]], Iterable[str]], files: _Files) -> set[str]:
+        whole = {path.removesuffix(f"/{ANY_NAME}") for path in among(files.probes)}
         links = {path for path in map(self._absolute, whole) if os.path.islink(path) and not os.path.isfile(path)}
         # One match can stand for the thousands of files in a directory, unless a rule makes exceptions.
-        if whole and not any(rule.negated and rule.file != _BUILT_IN for rule in self.policy.rules):
-            covered = {path for path in changed if path.rpartition("/")[0] in whole}
-            return links | set(map(self._absolute, [*covered, *among([p for p in changed if p not in covered])]))
-        return links | set(map(self._absolute, among(changed)))
+        if any(rule.negated and rule.file != _BUILT_IN for rule in self.policy.rules):
+            whole = set()
+        covered, others = files.split(whole)
+        return links | set(map(self._absolute, [*covered, *among(others)]))
 
     def _record(self, path: str, group: set[str] | None) -> None:
         before, status = self.status.pop(path, None), status_of(path, self.root)
