@@ -9,9 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-import tomli_w
+from inputs import HARNESS, write_rules
 
-HARNESS = str(Path(sys.executable).with_name("harness"))
 SIZES = (10, 1_000, 10_000)
 RUNS = 5
 LINE = "npm test && git status | head -5"
@@ -27,28 +26,13 @@ COMMANDS = {
 }
 
 
-def write_policy(root: Path, numbers: range) -> None:
-    forms = [
-        ("allow", "Bash(npm run task{}:*)"),
-        ("allow", "Edit(src/part{}/**)"),
-        ("ask", "Bash(tool{} deploy:*)"),
-        ("deny", "Read(private{}/*.txt)"),
-        ("allow", "Net(host{}.example.com)"),
-    ]
-    lists: dict[str, list[str]] = {}
-    for number in numbers:
-        decision, form = forms[number % len(forms)]
-        lists.setdefault(decision, []).append(form.format(number))
-    (root / "agent.toml").write_text(tomli_w.dumps({"permissions": lists}))
-
-
 def make_repo(root: Path, size: int) -> None:
     """A tenth of the rules differ from those that are committed."""
     root.mkdir()
-    write_policy(root, range(size))
+    write_rules(root, range(size))
     commit = "git init -q && git add . && git -c user.name=b -c user.email=b@example.com commit -qm rules"
     subprocess.run(commit, shell=True, cwd=root, check=True)
-    write_policy(root, range(size // 10, size + size // 10))
+    write_rules(root, range(size // 10, size + size // 10))
     subprocess.run([HARNESS, "trust", "--yes"], cwd=root, check=True, capture_output=True)
     calls = (("bash", f"npm run task{n} | tail") if n % 2 else ("edit", f"src/part{n}/a.py") for n in range(1000))
     events = ({"type": "decision", "tool": tool, "input": text, "decision": "ask"} for tool, text in calls)

@@ -37,6 +37,10 @@ class Run:
     carried: bool = False  # another command runs it, and a rule that allows that one covers it
     piped: bool = False  # it takes another command's output
 
+    @property
+    def needs_no_rule(self) -> bool:
+        return self.harmless and not self.taint
+
 
 @dataclass(frozen=True)
 class Read:

@@ -2,7 +2,9 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
+from harness.cli.options import load
 from harness.config.load import Layers, merge_layers, read_layers
 from harness.config.schema import Config
 from harness.config.trust import accept
@@ -14,19 +16,30 @@ _ANNOUNCED = 3
 
 def offer_trust(workspace: Workspace, config: Config, file: Path | None, interactive: bool) -> Config:
     """The config to go on with. It is loaded afresh if the user accepts, so apply flags afterwards."""
-    announce_ignored(config)
-    if not config.withheld:
+    if not (interactive and config.withheld):
+        _announce(config, file)
         return config
-    if interactive:
-        layers = read_layers(workspace, file)
-        _tell(describe_trust(layers, merge_layers(workspace, layers)))
-        if confirm("Trust it?"):
-            accept(workspace, layers.repo_path, layers.repo.text)
-            return merge_layers(workspace, layers)
+    announce_ignored(config)
+    layers = read_layers(workspace, file)
+    _tell(describe_trust(layers, merge_layers(workspace, layers)))
+    if not confirm("Trust it?"):
         _tell("Going on without these. Its deny and ask rules still apply.")
-    else:
+        return config
+    accept(workspace, layers.repo_path, layers.repo.text)
+    return merge_layers(workspace, layers)
+
+
+def load_unasked(*, config: Path | None, **flags: Any) -> tuple[Workspace, Config]:
+    """As `options.load`, for a command that says what is not in force and never asks."""
+    workspace, merged = load(config=config, **flags)
+    _announce(merged, config)
+    return workspace, merged
+
+
+def _announce(config: Config, file: Path | None) -> None:
+    announce_ignored(config)
+    if config.withheld:
         _tell(f"harness: {_untrusted_notice(config, file)}")
-    return config
 
 
 def announce_ignored(config: Config) -> None:

@@ -76,30 +76,33 @@ def parse_layer(text: str, file: str) -> Layer:
         raise ConfigError(explain(error, text, file)) from None
     try:
         _check_version(parsed)
-        document = validate(parsed, document_schema())
-        sandbox = document.get("sandbox", {})
-        layer = Layer(
-            file,
-            text,
-            document.get("model", {}),
-            document.get("agent", {}),
-            tuple(
-                parse_rule(rule, Decision[name.upper()], file, lines.of(("permissions", name, index)))
-                for name, rules in document.get("permissions", {}).items()
-                for index, rule in enumerate(rules)
-            ),
-            sandbox.get("enabled"),
-            tuple(_grant(table, ("sandbox", "grant", index)) for index, table in enumerate(sandbox.get("grant", ()))),
-            {name: _tool(name, table) for name, table in document.get("tools", {}).items()},
-            {name: _server(name, table) for name, table in document.get("mcp", {}).items()},
-            tuple(_case(table, ("test", index)) for index, table in enumerate(document.get("test", ()))),
-            lines,
-        )
-        _check_url(layer.agent.get("searxng"), ("agent", "searxng"))
+        layer = _layer(validate(parsed, document_schema()), file, text, lines)
     except Fault as fault:
         raise ConfigError(f"{file}:{lines.of(fault.path)}: {fault}") from None
     _check_server_names(layer)
     return layer
+
+
+def _layer(document: dict[str, Any], file: str, text: str, lines: Lines) -> Layer:
+    agent, sandbox = document.get("agent", {}), document.get("sandbox", {})
+    _check_url(agent.get("searxng"), ("agent", "searxng"))
+    return Layer(
+        file=file,
+        text=text,
+        model=document.get("model", {}),
+        agent=agent,
+        rules=tuple(
+            parse_rule(rule, Decision[name.upper()], file, lines.of(("permissions", name, index)))
+            for name, rules in document.get("permissions", {}).items()
+            for index, rule in enumerate(rules)
+        ),
+        sandbox_enabled=sandbox.get("enabled"),
+        grants=tuple(_grant(table, ("sandbox", "grant", at)) for at, table in enumerate(sandbox.get("grant", ()))),
+        tools={name: _tool(name, table) for name, table in document.get("tools", {}).items()},
+        mcp={name: _server(name, table) for name, table in document.get("mcp", {}).items()},
+        cases=tuple(_case(table, ("test", index)) for index, table in enumerate(document.get("test", ()))),
+        lines=lines,
+    )
 
 
 def _check_version(parsed: dict[str, Any]) -> None:

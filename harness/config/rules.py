@@ -90,9 +90,9 @@ def _shape_advice(text: str) -> str:
         return f"the closing bracket is missing. Write {text})."
     if bracket:
         return "write one Tool(pattern), with nothing before or after it."
-    if found := re.fullmatch(r"(\w+)\s*[\s:=\[{]\s*(.+?)[\]})]?", text):  # noqa: SIM102
-        if fold(found[1]) in _FOLDED:
-            return f"the pattern goes in round brackets. Write {found[1]}({found[2]})."
+    found = re.fullmatch(r"(\w+)\s*[\s:=\[{]\s*(.+?)[\]})]?", text)
+    if found and fold(found[1]) in _FOLDED:
+        return f"the pattern goes in round brackets. Write {found[1]}({found[2]})."
     guess = "Bash" if " " in text or text.endswith(":*") else "Read"
     return f"a rule is Tool(pattern). Did you mean {guess}({text})?"
 

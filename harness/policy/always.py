@@ -5,6 +5,7 @@ import re
 
 from harness.effects import Decision, Edit, Part, Reach, Read, Run, Use, Verdict
 from harness.policy.paths import below
+from harness.policy.rulings import NO_SANDBOX
 from harness.shell.programs import GIT, GIT_SHOWS, PROGRAMS
 from harness.shell.wrappers import WRAPPERS
 from harness.workspace import Workspace
@@ -40,7 +41,7 @@ def patterns_for(verdict: Verdict, workspace: Workspace) -> tuple[str, ...]:
 
 def _pattern(part: Part, workspace: Workspace) -> str:
     # No allow rule outranks an ask rule, or stands in for a sandbox.
-    if part.rule or "no sandbox" in part.reason:
+    if part.rule or NO_SANDBOX in part.reason:
         return ""
     match part.effect:
         case Run(argv=argv, taint=""):

@@ -13,7 +13,8 @@ from harness.policy import hosts
 from harness.policy.built_in import built_in_rules
 from harness.policy.files import FileRules
 from harness.policy.paths import below
-from harness.policy.rulings import Ruling, as_part, by, shown, widening
+from harness.policy.rulings import NO_RULE, NO_SANDBOX, NOT_IN_PLAN, Ruling, as_part, by, by_mode, shown, widening
+from harness.policy.unconfined import needs_a_sandbox
 from harness.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 ALLOW, ASK, DENY = Decision
 
-_PLAN = "is not allowed in plan mode, which only reads"
 _SYSTEM = ("/usr/", "/bin/", "/sbin/", "/lib", "/opt/", "/dev/", "/nix/store/")
 
 
@@ -102,7 +102,7 @@ class Policy(FileRules):
             return DENY, why, None
         unasked = mode is Mode.YOLO or (mode is Mode.AUTO and unknown.kind in ("read", "edit"))
         if unasked and (sandboxed or not self._config.sandbox.enabled):
-            return ALLOW, f"is allowed in {mode} mode", None
+            return by_mode(mode)
         if sandboxed and unknown.among and self.all_readable(unknown.among):
             return None
         return widening((ASK, why, None), mode)
@@ -115,35 +115,28 @@ class Policy(FileRules):
 
     def _run(self, run: Run, mode: Mode, sandboxed: bool) -> Ruling | None:
         rule, surely = self._run_rules.barring(run)
-        harmless = run.harmless and not run.taint
         if rule and surely and rule.decision is DENY:
             return by(rule)
-        if mode is Mode.PLAN and not harmless:
-            return DENY, _PLAN, None
+        if mode is Mode.PLAN and not run.needs_no_rule:
+            return NOT_IN_PLAN
         if rule and not surely and (mode is not Mode.YOLO or rule.decision is DENY):
             return widening((ASK, f"has words that cannot be known, and may match {rule.text}", rule), mode)
         if rule and mode is not Mode.YOLO:
             return by(rule)
-        if run.carried:
-            return None
-        unconfined = not sandboxed and self._config.sandbox.enabled
-        if harmless and not sandboxed:
-            from harness.policy.unconfined import needs_a_sandbox
+        return None if run.carried else self._unbarred_run(run, mode, sandboxed)
 
-            harmless = not needs_a_sandbox(run)
-        if harmless:
+    def _unbarred_run(self, run: Run, mode: Mode, sandboxed: bool) -> Ruling:
+        if run.needs_no_rule and (sandboxed or not needs_a_sandbox(run)):
             return ALLOW, "needs no rule", None
         if mode is Mode.PLAN:
-            return DENY, _PLAN, None
-        if unconfined:
-            return widening((ASK, "needs approval, since there is no sandbox to run it in", None), mode)
+            return NOT_IN_PLAN
+        if not sandboxed and self._config.sandbox.enabled:
+            return widening((ASK, f"needs approval, since there is {NO_SANDBOX} to run it in", None), mode)
         if rule := self._run_rules.allowing(run):
             return by(rule)
         if mode in (Mode.AUTO, Mode.YOLO):
-            return ALLOW, f"is allowed in {mode} mode", None
-        if run.taint:
-            return ASK, f"needs approval: {run.taint} can change what it runs", None
-        return ASK, "needs approval: no rule allows it", None
+            return by_mode(mode)
+        return (ASK, f"needs approval: {run.taint} can change what it runs", None) if run.taint else NO_RULE
 
     def _read(self, read: Read, mode: Mode, sandboxed: bool) -> Ruling | None:
         names, is_dir = self.spellings(read.path), os.path.isdir(read.path)
@@ -159,7 +152,7 @@ class Policy(FileRules):
         is_unscreened = read.recursive and is_dir and not sandboxed and ruling[0] is ALLOW
         if is_unscreened and (barred := self.barred_below(read.path)):
             what = "files that may be denied" if barred == read.path else shown(barred, self.workspace)
-            return widening((ASK, f"takes in {what}, with no sandbox to hide it. Name the files", None), mode)
+            return widening((ASK, f"takes in {what}, with {NO_SANDBOX} to hide it. Name the files", None), mode)
         return None if read.guessed and ruling[0] is ALLOW else ruling
 
     def _edit(self, edit: Edit, mode: Mode) -> Ruling | None:
@@ -168,7 +161,7 @@ class Policy(FileRules):
         if rule := self.barring("Edit", DENY, names, is_dir):
             return by(rule)
         if mode is Mode.PLAN:
-            return DENY, _PLAN, None
+            return NOT_IN_PLAN
         if (rule := self.barring("Edit", ASK, names, is_dir)) and mode is not Mode.YOLO:
             return by(rule)
         if rule and (rule := self.built_in_guard(names, is_dir)):
@@ -180,14 +173,14 @@ class Policy(FileRules):
         if rule := self.allowing("Edit", names, is_dir):
             return by(rule)
         if mode is Mode.DEFAULT:
-            return ASK, "needs approval: no rule allows it", None
-        return ALLOW, f"is allowed in {mode} mode", None
+            return NO_RULE
+        return by_mode(mode)
 
     def _outside(self, tool: str, path: str, names: Sequence[str], mode: Mode) -> Ruling:
         if rule := self.allowing(tool, names, path.endswith("/") or os.path.isdir(path)):
             return by(rule)
         if mode in (Mode.AUTO, Mode.YOLO) and not self.inside(path) and self._is_scratch(names[-1]):
-            return ALLOW, f"is allowed in {mode} mode", None
+            return by_mode(mode)
         return widening((ASK, "needs approval: it is outside the workspace", None), mode)
 
     def _is_scratch(self, path: str) -> bool:
@@ -215,10 +208,10 @@ class Policy(FileRules):
         if tool == "task":
             return ALLOW, "is allowed, since its own calls are judged", None
         if mode is Mode.PLAN and tool not in ("web_search", "web_fetch"):
-            return DENY, _PLAN, None
+            return NOT_IN_PLAN
         if mode is Mode.YOLO:
-            return ALLOW, "is allowed in yolo mode", None
-        return by(rule) if rule else (ASK, "needs approval: no rule allows it", None)
+            return by_mode(mode)
+        return by(rule) if rule else NO_RULE
 
     def _tool_rule(self, name: str) -> Rule | None:
         rules = [

@@ -10,6 +10,9 @@ from harness.workspace import Workspace
 
 Ruling = tuple[Decision, str, Rule | None]
 
+NO_RULE: Ruling = Decision.ASK, "needs approval: no rule allows it", None
+NOT_IN_PLAN: Ruling = Decision.DENY, "is not allowed in plan mode, which only reads", None
+NO_SANDBOX = "no sandbox"  # in the reason of each question that a sandbox would spare
 _LONGEST_QUOTE = 80
 
 
@@ -18,14 +21,16 @@ def by(rule: Rule) -> Ruling:
     return rule.decision, f"{verb} {'the built-in rule ' if rule.file == SOURCE else ''}{rule.text}", rule
 
 
+def by_mode(mode: Mode) -> Ruling:
+    return Decision.ALLOW, f"is allowed in {mode} mode", None
+
+
 def widening(ruling: Ruling, mode: Mode) -> Ruling:
     """yolo asks nobody, and what only an approval could open stays shut."""
     decision, why, rule = ruling
-    return (
-        (Decision.DENY, f"{why}; yolo mode refuses that", rule)
-        if mode is Mode.YOLO and decision is Decision.ASK
-        else ruling
-    )
+    if mode is Mode.YOLO and decision is Decision.ASK:
+        return Decision.DENY, f"{why}; yolo mode refuses that", rule
+    return ruling
 
 
 def as_part(effect: Effect, ruling: Ruling, workspace: Workspace) -> Part:

@@ -51,7 +51,7 @@ class RunRules:
 
     def _still_asks(self, run: Run, built_in: CommandPattern) -> bool:
         """Not if `run` is harmless, as with --help, or if an allow rule names the very command of `built_in`."""
-        if run.harmless and not run.taint:
+        if run.needs_no_rule:
             return False
         # In `CI=1 python manage.py migrate`, the rule may start at any word before the command's own.
         for start in range(len(run.prefix) + 1):
@@ -86,6 +86,5 @@ def _applies(command: str, effects: Sequence[Effect]) -> bool:
         if isinstance(effect, Read) and effect.text not in granted | moves:
             return False
     return bool(granted) and all(
-        pattern.allows(run) or (run.harmless and not run.taint and (run.piped or run.text in granted | moves))
-        for run in runs
+        pattern.allows(run) or (run.needs_no_rule and (run.piped or run.text in granted | moves)) for run in runs
     )

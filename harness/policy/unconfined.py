@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 from harness.effects import Run
-from harness.shell.spelling import program_name
 
 _RUNS_A_PROGRAM = re.compile(
     rb"^\s*(\[(filter|include|gpg)|(\[.*\]\s*)?(fsmonitor|textconv|external|command|promisor|partialclone)\b)",
@@ -14,7 +13,7 @@ _RUNS_A_PROGRAM = re.compile(
 
 
 def needs_a_sandbox(run: Run) -> bool:
-    name = program_name(run.argv[0])
+    name = os.path.basename(run.argv[0]).rstrip("0123456789.")
     if name == "git":
         return _git_may_run_programs(run.cwd)
     # The project's files tell these what to download, where to report, and which checkouts to ask git about.

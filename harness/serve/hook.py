@@ -5,11 +5,11 @@ import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from harness.config.schema import Config
 from harness.effects import Decision, Mode, Part, Read, Run, Unknown, Verdict
 from harness.errors import UsageError
-from harness.events import Json
 from harness.policy.calls import effects_of
 from harness.policy.decide import Policy
 from harness.policy.judge import grounds
@@ -41,9 +41,13 @@ _GIT_PRINTS_NAMES = (("status",), ("ls-files",), ("rev-parse",), ("branch",))
 @dataclass(frozen=True)
 class Call:
     tool: str
-    arguments: Json
+    arguments: dict[str, Any]
     cwd: Path
     planning: bool
+
+    @property
+    def pattern(self) -> str:
+        return str(self.arguments.get("pattern", ""))
 
     @property
     def project(self) -> Path:
@@ -63,7 +67,7 @@ def read_call(data: bytes) -> Call:
     raise UsageError("standard input must be a PreToolUse event: JSON with tool_name and tool_input.")
 
 
-def answer(call: Call, workspace: Workspace, config: Config) -> Json | None:
+def answer(call: Call, workspace: Workspace, config: Config) -> dict[str, Any] | None:
     """None leaves the call to Claude Code's own settings."""
     verdict = _judge(call, replace(workspace, cwd=call.cwd), config)
     if verdict is None or (verdict.decision is Decision.ALLOW and call.planning):
@@ -82,13 +86,7 @@ def _judge(call: Call, workspace: Workspace, config: Config) -> Verdict | None:
         return Verdict(Decision.ASK, "PowerShell commands cannot be checked against agent.toml.")
     if call.tool not in _TOOLS and not call.tool.startswith("mcp__"):
         return None
-    tool, key = _TOOLS.get(call.tool, (call.tool, ""))
-    subject = (call.arguments.get(key) or ".") if tool in ("grep", "glob") else call.arguments.get(key) if key else ""
-    if not isinstance(subject, str):
-        raise UsageError(f"{call.tool} came without its {key}.")
-    pattern = str(call.arguments.get("pattern", "")) if tool == "glob" else ""
-    if folder := os.path.dirname(re.split(r"[*?\[{]", pattern)[0]):
-        subject = os.path.join(subject, folder)
+    tool, subject = _as_ours(call)
     # A grant opens a denied file only to a command whose output is redacted.
     policy = Policy(workspace, replace(config, sandbox=replace(config.sandbox, grant=())))
     mode = Mode.ACCEPT_EDITS if config.agent.mode in (Mode.AUTO, Mode.YOLO) else config.agent.mode
@@ -98,11 +96,25 @@ def _judge(call: Call, workspace: Workspace, config: Config) -> Verdict | None:
     if tool == "grep" and (barred := _barred_file_searched(workspace.absolute(subject), call, config, workspace)):
         return Verdict(Decision.ASK, f"This search would read {barred}, which a rule guards. Narrow its path or glob.")
     if verdict.decision is Decision.ALLOW:
-        may_leave = re.search(r"\.\.|[{,][/~]", pattern)
+        may_leave = tool == "glob" and re.search(r"\.\.|[{,][/~]", call.pattern)
         may_tell = tool == "bash" and config.sandbox.enabled and _may_print_secrets(subject, verdict)
         return None if tool == "task" or may_leave or may_tell else verdict
     insisting = next(filter(_must_ask, verdict.parts), None)
     return Verdict(Decision.ASK, insisting.reason, insisting.rule, insisting.source) if insisting else None
+
+
+def _as_ours(call: Call) -> tuple[str, str]:
+    """Our tool, and the input that the rules judge."""
+    if call.tool not in _TOOLS:
+        return call.tool, ""
+    tool, key = _TOOLS[call.tool]
+    subject = call.arguments.get(key)
+    if tool in ("grep", "glob"):
+        subject = subject or "."
+    if not isinstance(subject, str):
+        raise UsageError(f"{call.tool} came without its {key}.")
+    folder = os.path.dirname(re.split(r"[*?\[{]", call.pattern)[0]) if tool == "glob" else ""
+    return tool, os.path.join(subject, folder) if folder else subject
 
 
 def _may_print_secrets(line: str, verdict: Verdict) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.shell.options import read_arguments
+from harness.shell.options import Arguments, read_arguments
 from harness.shell.programs import GIT, GIT_ITSELF, OTHER, PROGRAMS
 
 _SAME_PROGRAM = re.compile(r"(python|pip)[\d.]+|git-[\w-]+")
@@ -32,11 +32,7 @@ def spelling_of(argv: Sequence[str]) -> Spelling:
         own = read_arguments(GIT_ITSELF, words)
         words = own.operands
         program = GIT.get(words[0], OTHER) if words else OTHER
-        flags = {flag for flag, _ in own.flags} if not words else set()
-        if words[:1] == ["push"] and any(word.startswith("+") for word in words):
-            flags.add("-f")
-        if words[:1] == ["commit"] and any("core.hookspath" in value.lower() for value in own.values("-c")):
-            flags.add("-n")
+        flags = _implied_by_git(own)
     arguments = read_arguments(program, words)
     for flag, value in arguments.flags:
         flag = program.short.get(flag, flag)
@@ -45,15 +41,23 @@ def spelling_of(argv: Sequence[str]) -> Spelling:
         (_plain(word), index in arguments.after_flag or word.startswith("+"))
         for index, word in enumerate(arguments.operands)
     ]
-    if (
-        name == "git"
-        and words[:1] == ["clean"]
-        and "-n" in flags
-        and not any(flag.startswith("--no-") for flag in flags)
-    ):
+    is_dry = "-n" in flags and not any(flag.startswith("--no-") for flag in flags)
+    if is_dry and [name, *words[:1]] == ["git", "clean"]:
         operands[0] = "clean --dry-run", False
     unordered = name in ("make", "dd") or (name != "git" and (program.harmless or "change" in program.operands))
     return Spelling(name, (name, *words), frozenset(flags), operands, unordered)
+
+
+def _implied_by_git(own: Arguments) -> set[str]:
+    """Flags that are said in another way, as `push +main` says -f."""
+    match own.operands:
+        case []:
+            return {flag for flag, _ in own.flags}
+        case ["push", *words] if any(word.startswith("+") for word in words):
+            return {"-f"}
+        case ["commit", *_] if any("core.hookspath" in value.lower() for value in own.values("-c")):
+            return {"-n"}
+    return set()
 
 
 def _plain(word: str) -> str:

@@ -6,7 +6,7 @@ import pytest
 
 from harness.config.rules import parse_rule
 from harness.effects import Decision
-from harness.policy.suggest import suggestions
+from harness.policy.review.suggest import suggestions
 from tests.scripted import call
 
 

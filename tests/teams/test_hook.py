@@ -96,4 +96,5 @@ def test_nothing_unused_is_loaded(cli, repo, arguments):
     done = cli(*arguments, stdin=call, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "harness.policy.decide" in loaded
-    assert not loaded & {"ollama", "httpx", "rich", "sqlite3", "bashlex", "tomli_w", "harness.gate", "harness.sandbox"}
+    assert not loaded & {"ollama", "httpx", "rich", "sqlite3", "bashlex", "pathspec", "tomli_w"}
+    assert not loaded & {f"harness.{name}" for name in ("gate", "sandbox", "events", "shell", "policy.review")}

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from harness.config.layer import parse_layer
 from harness.config.load import read_layers
-from harness.policy.diff import newly_permitted
-from harness.policy.lint import findings
+from harness.policy.review.diff import newly_permitted
+from harness.policy.review.lint import findings
 from tests.teams.conftest import commit, toml
 
 ROOT = Path(__file__).parents[2]

@@ -1,6 +1,6 @@
 import json
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,14 +13,12 @@ from harness.cli.options import (
     TrustFlag,
     WorkspaceFlag,
     YoloFlag,
-    load,
 )
+from harness.cli.trust_prompt import load_unasked
 from harness.effects import Decision, Part, Verdict
 from harness.errors import UsageError
+from harness.policy.judge import Judge, grounds, parse_mode
 from harness.text import printable
-
-if TYPE_CHECKING:
-    from harness.policy.judge import Judge
 
 app = typer.Typer()
 
@@ -43,15 +41,12 @@ def check(
     workspace: WorkspaceFlag = None,
 ) -> None:
     """Say what the rules make of a call, and why. Runs nothing. Exits 0 for allow, 3 for ask, 4 for deny."""
-    from harness.cli.trust_prompt import offer_trust
-    from harness.policy.judge import Judge
-
     if stdin == bool(tool):
         raise UsageError('Give either a call, as in `harness check bash "npm test"`, or --stdin.')
-    found, merged = load(
+    found, merged = load_unasked(
         workspace=workspace, config=config, trust=trust, mode=mode, plan=plan, yolo=yolo, no_sandbox=no_sandbox
     )
-    judge = Judge(found, offer_trust(found, merged, config, interactive=False))
+    judge = Judge(found, merged)
     if tool is None:
         for line in sys.stdin.buffer:
             print(json.dumps(_summary(_answer(judge, line))), flush=True)
@@ -65,9 +60,7 @@ def check(
     raise typer.Exit(_EXIT_CODES[verdict.decision])
 
 
-def _answer(judge: "Judge", line: bytes) -> Verdict:
-    from harness.policy.judge import parse_mode
-
+def _answer(judge: Judge, line: bytes) -> Verdict:
     try:
         call = json.loads(line)
         if not isinstance(call["tool"], str) or not isinstance(call.get("input"), str | None):
@@ -90,8 +83,6 @@ def _summary(verdict: Verdict) -> dict[str, object]:
 
 
 def _describe(verdict: Verdict) -> str:
-    from harness.policy.judge import grounds
-
     lines = [f"{verdict.decision}: {grounds(verdict)}"]
     stopped = {part.text for part in verdict.parts if part.decision is not Decision.ALLOW}
     telling = (part for part in verdict.parts if part.decision is not Decision.ALLOW or part.text not in stopped)

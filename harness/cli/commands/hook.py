@@ -1,3 +1,5 @@
+import json
+import signal
 import sys
 
 import typer
@@ -20,8 +22,6 @@ def hook(
     workspace: WorkspaceFlag = None,
 ) -> None:
     """Judge one Claude Code tool call, as its PreToolUse hook. Any failure blocks the call."""
-    import json
-    import signal
 
     def give_up(*_: object) -> None:
         raise TimeoutError(f"no decision after {_TIME_LIMIT} seconds")
@@ -29,15 +29,15 @@ def hook(
     try:
         signal.signal(signal.SIGALRM, give_up)
         signal.alarm(_TIME_LIMIT)
-        from harness.cli.options import load
-        from harness.cli.trust_prompt import offer_trust
+        # Imported here, so that a broken installation blocks the call too.
+        from harness.cli.trust_prompt import load_unasked
         from harness.serve.hook import answer, read_call
 
         call = read_call(sys.stdin.buffer.read())
-        found, merged = load(
+        found, merged = load_unasked(
             workspace=workspace or call.project, config=config, trust=trust, mode=mode, no_sandbox=no_sandbox
         )
-        if output := answer(call, found, offer_trust(found, merged, config, interactive=False)):
+        if output := answer(call, found, merged):
             print(json.dumps(output), flush=True)
     except BaseException as error:
         print(printable(f"harness could not judge this call, so it is blocked: {error}"), file=sys.stderr)

@@ -1,7 +1,9 @@
 import typer
 
 from harness.cli.options import WorkspaceFlag, YesFlag
+from harness.config.trust import accept
 from harness.errors import UsageError
+from harness.policy.init import draft_config
 from harness.text import printable
 from harness.workspace import find_workspace
 
@@ -11,9 +13,6 @@ app = typer.Typer()
 @app.command("init")
 def init(workspace: WorkspaceFlag = None, yes: YesFlag = False) -> None:
     """Write a first agent.toml for this repo, and trust it."""
-    from harness.config.trust import accept
-    from harness.policy.init import draft_config
-
     found = find_workspace(workspace)
     path, text = found.root / "agent.toml", draft_config(found.root)
     try:

@@ -1,20 +1,35 @@
 import json
 import sys
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 from textwrap import fill
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from harness.cli.options import ConfigFlag, JsonFlag, ModeFlag, NoSandboxFlag, PlanFlag, TrustFlag, WorkspaceFlag, load
-from harness.text import printable
+from harness.cli.options import (
+    ConfigFlag,
+    JsonFlag,
+    ModeFlag,
+    NoSandboxFlag,
+    PlanFlag,
+    TrustFlag,
+    WorkspaceFlag,
+    load,
+    with_flags,
+)
+from harness.cli.trust_prompt import load_unasked
+from harness.config.json_schema import document_schema
+from harness.config.load import Layers, read_layers
+from harness.config.widening import granted
+from harness.policy.built_in import SOURCE
+from harness.policy.decide import Policy
+from harness.policy.judge import Judge, grounds
+from harness.text import count, printable
 from harness.workspace import Workspace, find_workspace
-
-if TYPE_CHECKING:
-    from harness.config.load import Layers
 
 app = typer.Typer(name="policy", help="Work on a policy without a model.", no_args_is_help=True)
 
@@ -30,24 +45,21 @@ def show(
     workspace: WorkspaceFlag = None,
 ) -> None:
     """List the rules in force, from every layer, each with its source."""
-    from harness.cli.trust_prompt import offer_trust
-    from harness.config.widening import granted
-    from harness.policy.decide import Policy
-
-    found, merged = load(workspace=workspace, config=config, trust=trust, mode=mode, plan=plan, no_sandbox=no_sandbox)
-    offer_trust(found, merged, config, interactive=False)
-    rules = sorted(Policy(found, merged).rules, key=lambda rule: (rule.file != "built-in", -rule.decision))
+    found, merged = load_unasked(
+        workspace=workspace, config=config, trust=trust, mode=mode, plan=plan, no_sandbox=no_sandbox
+    )
+    rules = sorted(Policy(found, merged).rules, key=lambda rule: (rule.file != SOURCE, -rule.decision))
     if as_json:
         listed = [{"decision": str(rule.decision), "rule": rule.text, "source": rule.source} for rule in rules]
         settings = {"mode": merged.agent.mode, "sandbox": asdict(merged.sandbox), "withheld": merged.withheld}
         print(json.dumps({**settings, "rules": listed}))
         return
     # Hundreds of built-in rules, a line each, would bury the user's own.
-    for decision, group in groupby((rule for rule in rules if rule.file == "built-in"), lambda rule: rule.decision):
+    for decision, group in groupby((rule for rule in rules if rule.file == SOURCE), lambda rule: rule.decision):
         texts = ", ".join(rule.text.replace(" ", "\0") for rule in group)
         print(fill(f"built-in {decision}: {texts}", subsequent_indent="  ", break_on_hyphens=False).replace("\0", " "))
     print()
-    _print(f"{rule.decision!s:<5}  {rule.text:<44}  {rule.source}" for rule in rules if rule.file != "built-in")
+    _print(f"{rule.decision!s:<5}  {rule.text:<44}  {rule.source}" for rule in rules if rule.file != SOURCE)
     _print(f"grant  {granted(grant)}" for grant in merged.sandbox.grant)
     _print(f"Not trusted to {words}" for words in merged.withheld)
     print(f"\nMode: {merged.agent.mode}. Sandbox: {'on' if merged.sandbox.enabled else 'off'}.")
@@ -58,7 +70,7 @@ def lint(
     as_json: JsonFlag = False, trust: TrustFlag = False, config: ConfigFlag = None, workspace: WorkspaceFlag = None
 ) -> None:
     """Find rules that allow too much or never match, and denied files that git tracks. Exits 1 if there are any."""
-    from harness.policy.lint import findings
+    from harness.policy.review.lint import findings
 
     found, layers = _as_written(workspace, config)
     problems = findings(found, layers)
@@ -66,7 +78,7 @@ def lint(
         _print(json.dumps(asdict(problem)) for problem in problems)
     else:
         _print(f"{problem.source}: {problem.subject} {problem.problem}" for problem in problems)
-        print(f"{len(problems) or 'No'} problem{'s' * (len(problems) != 1)}.")
+        print(f"{count(len(problems), 'problem')}." if problems else "No problems.")
     raise typer.Exit(int(bool(problems)))
 
 
@@ -80,9 +92,7 @@ def test(
     workspace: WorkspaceFlag = None,
 ) -> None:
     """Run the file's [[test]] cases. Exits 1 if one fails."""
-    from harness.cli.options import with_flags
-    from harness.policy.cases import run_cases
-    from harness.policy.judge import Judge, grounds
+    from harness.policy.review.cases import run_cases
 
     found, layers = _as_written(workspace, config)
     judge = Judge(found, with_flags(layers.repo_alone(), mode=mode, no_sandbox=no_sandbox))
@@ -109,7 +119,7 @@ def diff(
     workspace: WorkspaceFlag = None,
 ) -> None:
     """Say what the file permits now that it did not at REF. Exits 1 if it widens."""
-    from harness.policy.diff import committed_layer, newly_permitted
+    from harness.policy.review.diff import committed_layer, newly_permitted
 
     found, layers = _as_written(workspace, config, required=False)
     old = committed_layer(found, layers.repo_path, ref)
@@ -144,18 +154,16 @@ def suggest(
     workspace: WorkspaceFlag = None,
 ) -> None:
     """Propose narrow allow rules for what you keep approving. Changes nothing."""
-    from contextlib import closing
-
-    from harness.policy.suggest import suggestions
+    from harness.policy.review.suggest import suggestions
     from harness.store.sessions import Sessions
 
     found, merged = load(workspace=workspace, config=config, trust=trust)
     with closing(Sessions()) as sessions:
         proposed = suggestions(sessions.events(found, "approval"), merged.rules, at_least)
     if as_json:
-        _print(json.dumps({"rule": text, "approvals": count}) for text, count in proposed)
+        _print(json.dumps({"rule": text, "approvals": times}) for text, times in proposed)
     elif proposed:
-        lines = [f"  {json.dumps(text, ensure_ascii=False)},  # approvals: {count}" for text, count in proposed]
+        lines = [f"  {json.dumps(text, ensure_ascii=False)},  # approvals: {times}" for text, times in proposed]
         _print(["# Add these to agent.toml, then run `harness trust`.", "[permissions]", "allow = [", *lines, "]"])
     else:
         print(f"# Nothing to suggest: no call that still asks here has {at_least} or more approvals.")
@@ -164,15 +172,11 @@ def suggest(
 @app.command("schema")
 def schema() -> None:
     """Print the JSON Schema of agent.toml, for editors."""
-    from harness.config.json_schema import document_schema
-
     print(json.dumps(document_schema(), indent=2))
 
 
-def _as_written(workspace: Path | None, config: Path | None, required: bool = True) -> tuple[Workspace, "Layers"]:
+def _as_written(workspace: Path | None, config: Path | None, required: bool = True) -> tuple[Workspace, Layers]:
     """For the commands that judge the repo's file from the root, trusted or not, so --trust changes nothing."""
-    from harness.config.load import read_layers
-
     root = find_workspace(workspace).root
     found = Workspace(root, root)
     return found, read_layers(found, config, required=required)

@@ -1,14 +1,18 @@
 import json
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from harness.cli.options import ConfigFlag, JsonFlag, ModeFlag, NoSandboxFlag, PlanFlag, TrustFlag, WorkspaceFlag, load
+from harness.cli.options import ConfigFlag, JsonFlag, ModeFlag, NoSandboxFlag, PlanFlag, TrustFlag, WorkspaceFlag
+from harness.cli.trust_prompt import load_unasked
 from harness.errors import UsageError
 from harness.events import Json
+from harness.policy.judge import Judge, grounds
+from harness.policy.review.replay import judge_again, read_stream
 from harness.text import printable
 from harness.workspace import Workspace
 
@@ -29,13 +33,12 @@ def replay(
     workspace: WorkspaceFlag = None,
 ) -> None:
     """Judge a past session's calls by today's rules. Runs nothing. Exits 1 if any decision would differ."""
-    from harness.cli.trust_prompt import offer_trust
-    from harness.policy import replay as past
-    from harness.policy.judge import Judge, grounds
-
-    found, merged = load(workspace=workspace, config=config, trust=trust, mode=mode, plan=plan, no_sandbox=no_sandbox)
-    judge = Judge(found, offer_trust(found, merged, config, interactive=False))
-    calls = list(past.replay(_events(session, found), judge, merged.agent.mode if mode or plan else None))
+    found, merged = load_unasked(
+        workspace=workspace, config=config, trust=trust, mode=mode, plan=plan, no_sandbox=no_sandbox
+    )
+    calls = list(
+        judge_again(_events(session, found), Judge(found, merged), merged.agent.mode if mode or plan else None)
+    )
     differing = [call for call in calls if call.differs]
     for call in differing:
         if as_json:
@@ -49,8 +52,6 @@ def replay(
 
 
 def _events(session: str | None, workspace: Workspace) -> Iterator[Json]:
-    from harness.policy.replay import read_stream
-
     if session == "-":
         yield from read_stream(sys.stdin.buffer, "standard input")
     elif session and (Path(session).is_file() or not session.strip().isalnum()):
@@ -60,8 +61,6 @@ def _events(session: str | None, workspace: Workspace) -> Iterator[Json]:
         except OSError as error:
             raise UsageError(f"{session}: {error.strerror}. Give a file or a session's id.") from None
     else:
-        from contextlib import closing
-
         from harness.store.sessions import Sessions
 
         with closing(Sessions()) as sessions:

@@ -4,6 +4,9 @@ from typing import Annotated
 import typer
 
 from harness.cli.options import ConfigFlag, WorkspaceFlag, YesFlag
+from harness.cli.trust_prompt import announce_ignored, confirm, describe_trust
+from harness.config import trust as records
+from harness.config.load import merge_layers, read_layers, repo_file
 from harness.errors import UsageError
 from harness.text import printable
 from harness.workspace import find_workspace
@@ -19,10 +22,6 @@ def trust(
     workspace: WorkspaceFlag = None,
 ) -> None:
     """See what the repo's agent.toml would widen, and accept it."""
-    from harness.cli.trust_prompt import announce_ignored, confirm, describe_trust
-    from harness.config import trust as records
-    from harness.config.load import merge_layers, read_layers, repo_file
-
     found = find_workspace(workspace)
     if revoke:
         records.revoke(found, repo_file(found, config))

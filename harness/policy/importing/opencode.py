@@ -8,8 +8,8 @@ from typing import Any
 
 from harness.effects import Decision
 from harness.errors import ConfigError
-from harness.policy.coverage import wildcard_covers
 from harness.policy.importing.draft import Draft
+from harness.policy.review.coverage import wildcard_covers
 
 # Each tool that has a counterpart, and the rule that covers the whole of it.
 _WHOLE = {

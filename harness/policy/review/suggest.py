@@ -7,7 +7,7 @@ from harness.config.rules import parse_rule
 from harness.config.schema import Rule
 from harness.effects import Decision
 from harness.events import Json
-from harness.policy.coverage import RuleSet
+from harness.policy.review.coverage import RuleSet
 
 
 def suggestions(approvals: Iterable[Json], rules: Sequence[Rule], at_least: int) -> list[tuple[str, int]]:

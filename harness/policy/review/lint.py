@@ -10,9 +10,9 @@ from harness.config.schema import Rule
 from harness.config.widening import never_from_a_repo
 from harness.effects import Decision, Mode
 from harness.git import fields, git
-from harness.policy.breadth import BuiltIns, allows_anything, runs_anything
-from harness.policy.coverage import RuleSet
 from harness.policy.decide import Policy
+from harness.policy.review.breadth import BuiltIns, allows_anything, runs_anything
+from harness.policy.review.coverage import RuleSet
 from harness.workspace import Workspace
 
 

@@ -48,7 +48,7 @@ def read_stream(lines: Iterable[bytes], name: str) -> Iterator[Json]:
         raise UsageError(f"{name} is empty. Give the output of `harness run --json`.")
 
 
-def replay(events: Iterable[Json], judge: Judge, mode: Mode | None = None) -> Iterator[Replayed]:
+def judge_again(events: Iterable[Json], judge: Judge, mode: Mode | None = None) -> Iterator[Replayed]:
     """Each call is judged where it was made, and in the mode that it had unless `mode` is given."""
     root, cwd, old_root = judge.workspace.root, judge.workspace.root, ""
     decide = cache(judge.decide)

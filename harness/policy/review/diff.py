@@ -10,10 +10,10 @@ from harness.config.widening import granted, never_from_a_repo, widenings
 from harness.effects import Decision
 from harness.errors import UsageError
 from harness.git import git
-from harness.policy.breadth import BuiltIns
 from harness.policy.built_in import built_in_rules
-from harness.policy.coverage import RuleSet, are_apart, command_of, covers, wildcard_covers
 from harness.policy.paths import outside_pattern
+from harness.policy.review.breadth import BuiltIns
+from harness.policy.review.coverage import RuleSet, are_apart, command_of, covers, wildcard_covers
 from harness.workspace import Workspace
 
 _VERBS = {"Bash": "run", "Read": "read", "Edit": "edit", "Net": "reach"}
@@ -43,15 +43,18 @@ def newly_permitted(workspace: Workspace, old: Layer, new: Layer) -> list[str]:
     for change in widenings(old, new, Config()):
         match change.subject, change.dropped:
             case Rule(negated=False) as rule, _:
-                found += [f"{_action(rule)}, unasked: {rule.text}"] * _allows_more(rule, before, after, built_ins)
+                if _allows_more(rule, before, after, built_ins):
+                    found.append(f"{_action(rule)}, unasked: {rule.text}")
             case Rule() as exception, _:
-                found += [change.words] * _reopens(exception, _listed_with(exception, old))
+                if _reopens(exception, _listed_with(exception, old)):
+                    found.append(change.words)
             case Grant() as grant, _:
                 found += _granted_more(grant, old)
             case _, Rule(negated=False) as rule if not change.reordered:
                 found += _unrestricted(rule, before, after)
             case _, Rule() as exception if not change.reordered:
-                found += [change.words] * any(not are_apart(exception, rule) for rule in _listed_with(exception, new))
+                if not all(are_apart(exception, rule) for rule in _listed_with(exception, new)):
+                    found.append(change.words)
             case _:
                 found.append(change.words)
     attempts = (words for key, words in never_from_a_repo(new).items() if key not in never_from_a_repo(old))
@@ -68,7 +71,7 @@ def _unrestricted(rule: Rule, before: RuleSet, after: RuleSet) -> list[str]:
     )
     left = max((each.decision for each in successors), default=0)
     how = "once approved" if left == Decision.ASK else "as far as other rules and the mode let it"
-    return [f"{_action(rule)}, {how}: the {rule.decision} rule {rule.text} is gone"] * (left < rule.decision)
+    return [f"{_action(rule)}, {how}: the {rule.decision} rule {rule.text} is gone"] if left < rule.decision else []
 
 
 def _reopens(exception: Rule, rules: list[Rule]) -> bool:

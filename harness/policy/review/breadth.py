@@ -5,8 +5,8 @@ import re
 
 from harness.config.schema import Config, Rule
 from harness.effects import Decision, Mode
-from harness.policy.coverage import command_of
 from harness.policy.judge import Judge
+from harness.policy.review.coverage import command_of
 from harness.workspace import Workspace
 
 # Programs, or their subcommands, that run whatever their next operand names or holds.
