@@ -6,92 +6,80 @@ python benchmarks/store.py [--files 100000] [--sessions 10000]
 import argparse
 import os
 import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Callable
-from pathlib import Path
+from contextlib import ExitStack, closing
 from statistics import median
 
-from harness.events import End, Result, Start
+from inputs import HARNESS, repository, store_sessions
+
+from harness.events import Result
 from harness.store.dry_run.run import DryRun
 from harness.store.sessions import Sessions
 from harness.store.undo.checkpoints import Checkpoints
 from harness.tree import Tree
 from harness.workspace import Workspace
 
+FILE = "src/0/0.py"
 
-def measure(name: str, action: Callable[[], object], repeats: int = 1) -> None:
+
+def measure(name, action, repeats=1):
     walls, cpus = [], []
     for _ in range(repeats):
         wall, cpu = time.perf_counter(), cpu_seconds()
-        action()
+        result = action()
         walls.append(time.perf_counter() - wall)
         cpus.append(cpu_seconds() - cpu)
     print(f"| {name} | {1000 * median(walls):,.2f} | {1000 * median(cpus):,.2f} |", flush=True)
+    return result
 
 
-def cpu_seconds() -> float:
+def cpu_seconds():
     return time.process_time() + sum(os.times()[2:4])
 
 
-def make_repository(root: Path, files: int) -> None:
-    """A packed repository, as a clone gives."""
-    root.mkdir()
-    stream = ["commit refs/heads/main\ncommitter a <> 0 +0000\ndata 0\n"]
-    for number in range(files):
-        text = f"value = {number}\n" * 20
-        stream.append(f"M 100644 inline d{number // 100}/f{number}.py\ndata {len(text)}\n{text}\n")
-    script = "git init -qb main && git fast-import --quiet && git reset -q --hard && sleep 1 && git status -s"
-    subprocess.run(script, shell=True, cwd=root, input="".join(stream), text=True, check=True)
+def sessions(workspace, count):
+    store_sessions(workspace.root, count)
+    with closing(Sessions()) as store:
+        journal = measure(f"Find the last of {count:,} sessions", lambda: store.latest(workspace), 100)
+        measure("Store one event", lambda: journal.record(Result(1, "bash", True, "x" * 1000)), 1000)
+    log = [HARNESS, "log"]
+    measure("`harness log`, whole", lambda: subprocess.run(log, cwd=workspace.root, capture_output=True, check=True), 3)
 
 
-def sessions(workspace: Workspace, count: int) -> None:
-    store = Sessions()
-    for number in range(count):
-        journal = store.create(workspace)
-        journal.record(Start(journal.id, f"task {number}", "model", "auto", True, "", ""))
-        journal.record(End("done", "ok"))
-    measure("Store one event", lambda: journal.record(Result(1, "bash", True, "x" * 1000)), 1000)
-    measure(f"Find the last of {count:,} sessions", lambda: store.latest(workspace), 100)
-    command = [sys.executable, "-m", "harness", "log"]
-    measure("`harness log`, whole", lambda: subprocess.run(command, cwd=workspace.root, capture_output=True), 3)
-
-
-def checkpoints(workspace: Workspace, files: int) -> None:
-    def step(change: Callable[[], object]) -> None:
+def checkpoints(workspace, baseline):
+    def step(change):
         with store.recording():
             change()
 
-    for name in (f"First baseline of {files:,} files", "Baseline in a later session"):
-        tree = Tree(workspace.root)
-        store = Checkpoints(workspace, tree)
+    with closing(Tree(workspace.root)) as tree, closing(Checkpoints(workspace, tree)) as store:
         measure("Walk and watch the tree", tree.files)
-        measure(name, store.prepare)
-    file = workspace.root / "d0/f0.py"
-    measure("A recorded call that changes nothing", lambda: step(int), 200)
-    measure("A recorded call that changes a file", lambda: step(lambda: file.write_bytes(os.urandom(99))), 200)
-    measure("Undo it", store.undo)
-    run = DryRun(workspace)
-    measure("Make a dry run's view", run.__enter__)
-    (run.workspace.root / "d0/f0.py").write_text("changed\n")
-    measure("Make its patch", run.patch)
-    run.__exit__()
+        measure(baseline, store.prepare)
+        measure("A recorded call that changes nothing", lambda: step(lambda: None), 200)
+        file = workspace.root / FILE
+        measure("A recorded call that changes a file", lambda: step(lambda: file.write_bytes(os.urandom(99))), 200)
+        measure("Undo it", store.undo)
 
 
-def main() -> None:
+def dry_run(workspace):
+    with ExitStack() as stack:
+        run = measure("Make a dry run's view", lambda: stack.enter_context(DryRun(workspace)))
+        (run.workspace.root / FILE).write_text("changed\n")
+        measure("Make its patch", run.patch)
+        measure("Leave it", stack.close)
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=100_000)
     parser.add_argument("--sessions", type=int, default=10_000)
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name).resolve()
-        os.environ.update(XDG_STATE_HOME=f"{scratch}/state", XDG_CACHE_HOME=f"{scratch}/cache")
-        workspace = Workspace(scratch / "repo", scratch / "repo")
-        make_repository(workspace.root, args.files)
+    with repository(args.files) as root:
+        workspace = Workspace(root, root)
         print("| | Wall ms | CPU ms |\n|---|--:|--:|")
         sessions(workspace, args.sessions)
-        checkpoints(workspace, args.files)
+        checkpoints(workspace, f"First baseline of {args.files:,} files")
+        checkpoints(workspace, "Baseline in a later session")
+        dry_run(workspace)
 
 
 if __name__ == "__main__":

@@ -110,7 +110,8 @@ class Session:
             if dry_run:
                 from harness.store.dry_run import run as dry_runs
 
-                self._dry_run = stack.enter_context(dry_runs.DryRun(workspace, Policy(workspace, config)))
+                view = dry_runs.DryRun(workspace, Policy(workspace, config), lambda text: emit(Notice(text)))
+                self._dry_run = stack.enter_context(view)
                 workspace = self._dry_run.workspace
             opening = _open_gate(workspace, config, emit, approver, attended, tools, self._dry_run)
             self.gate, self._audit = stack.enter_context(opening)

@@ -1,7 +1,8 @@
 """Which paths are not the project's own work: what git ignores, dependencies and caches."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
 from pathlib import Path
 
 from harness.dirs import cache_dir, data_dir, state_dir
@@ -28,6 +29,12 @@ def is_virtualenv(directory: str | Path) -> bool:
 
 def holds_dependencies(directory: Path) -> bool:
     return directory.name in DEPENDENCIES or is_virtualenv(directory)
+
+
+def installed_in(root: Path) -> Callable[[str], bool]:
+    """The test for whether a relative path lies in a directory of dependencies."""
+    holds = cache(lambda directory: holds_dependencies(root / directory))
+    return lambda path: any(map(holds, ancestors(path)))
 
 
 def own_directories(root: Path) -> tuple[str, ...]:

@@ -237,9 +237,11 @@ def test_a_copying_process_that_fails_stops_the_run(repo, monkeypatch):
     assert os.listdir(cache_dir() / "dry-runs") == []
 
 
-def test_a_large_view_is_removed_in_the_background(repo, monkeypatch):
-    monkeypatch.setattr(run_module, "REMOVED_AT_ONCE", 0)
-    with dry_run(repo) as run:
+def test_a_large_view_is_announced_and_removed_in_the_background(repo, monkeypatch):
+    monkeypatch.setattr(run_module, "LARGE_VIEW", 0)
+    told = []
+    with DryRun(Workspace(repo, repo), notify=told.append) as run:
+        assert told == ["Copying 2 files and folders for the dry run."]
         scratch = os.open(run.workspace.root.parents[1], os.O_RDONLY)
     fcntl.flock(scratch, fcntl.LOCK_EX)  # held by the remover until it is done
     os.close(scratch)

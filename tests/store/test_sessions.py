@@ -110,9 +110,9 @@ def test_log_lists_and_shows(sessions, workspace, cli):
     assert "ask   bash git push\n      Bash(git push:*) (agent.toml:3): it publishes\n" in shown
     assert "approved (once) by user" in shown
     assert "\x1b" not in shown and "\nallow" not in shown
-    events = [json.loads(line) for line in cli("log", "last", "--json").stdout.splitlines()]
+    events = [json.loads(line) for line in cli("log", "Last", "--json").stdout.splitlines()]
     assert (events[0]["prompt"], events[-1]["message"]["content"]) == ("second", "second")
-    assert cli("log", "nope").returncode == 2
+    assert cli("log", "nope").returncode == cli("log", "-n", 10**30).returncode == 2
 
 
 def test_deleting_a_session_erases_it_and_its_checkpoints(sessions, workspace, agent, cli):

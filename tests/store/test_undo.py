@@ -250,10 +250,18 @@ class TestTooLarge:
         assert agent.undo().complete
         assert snapshot(".") == before
 
-    def test_the_only_copy_left_is_not_removed(self, agent):
-        agent.task("cp big.bin copy.bin; echo rm big.bin > ../script; sh ../script")
-        assert agent.undo().lost == ["big.bin", "copy.bin"]
-        assert os.path.exists("copy.bin")
+    @pytest.mark.parametrize("line", ["cp big.bin heir; rm big.bin", "gzip < text > heir; rm text"])
+    def test_the_only_form_left_is_not_removed(self, agent, line):
+        sh("head -c 80000 big.bin | base64 > text")
+        agent.task(f"echo '{line}' > ../script; sh ../script; echo small > new")
+        report = agent.undo()
+        assert (report.lost, list(report.conflicts), report.removed) == ([line.split()[-1]], ["heir"], ["new"])
+        assert os.path.exists("heir")
+
+    def test_lost_dependencies_keep_nothing_back(self, agent):
+        sh("mkdir node_modules; touch node_modules/{1..20}")
+        agent.task("rm -r node_modules; head -c 80000 big.bin > package-lock.json")
+        assert agent.undo().removed == ["package-lock.json"]
 
 
 def test_our_own_state_is_no_part_of_a_workspace_that_holds_it(home, agent_in):

@@ -30,7 +30,8 @@ def log(
     ] = None,
     everywhere: Annotated[bool, typer.Option("--all", help="The sessions of every workspace.")] = False,
     limit: Annotated[
-        int | None, typer.Option("--limit", "-n", metavar="N", min=0, help=f"List N (default {_LISTED}; 0 for all).")
+        int | None,
+        typer.Option("--limit", "-n", metavar="N", min=0, max=10**9, help=f"List N (default {_LISTED}; 0 for all)."),
     ] = None,
     delete: Annotated[bool, typer.Option("--delete", help="Delete the named sessions and their checkpoints.")] = False,
     clear: Annotated[bool, typer.Option("--clear", help="Delete every session of this workspace, or --all.")] = False,
@@ -59,7 +60,7 @@ def log(
 
 
 def _find(sessions: "Sessions", id: str, workspace: Path | None) -> "Journal":
-    if id != "last":
+    if id.strip().lower() != "last":
         return sessions.open(id)
     if journal := sessions.latest(find_workspace(workspace)):
         return journal

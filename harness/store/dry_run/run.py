@@ -19,15 +19,17 @@ from harness.store.undo.checkpoints import Checkpoints
 from harness.tree import Tree
 from harness.workspace import Workspace
 
-REMOVED_AT_ONCE = 5000  # entries; the user does not wait for the removal of a larger view
+LARGE_VIEW = 5000  # entries; the user is told that such a copy is being made, and does not wait for its removal
 
 
 class DryRun:
     """Its `workspace`, `tree` and `checkpoints` are the view's."""
 
-    def __init__(self, workspace: Workspace, policy: Policy | None = None) -> None:
-        """`policy` is the real workspace's."""
-        self._real, self._policy = workspace, policy
+    def __init__(
+        self, workspace: Workspace, policy: Policy | None = None, notify: Callable[[str], None] = lambda text: None
+    ) -> None:
+        """`policy` is the real workspace's. `notify` is told if the copy will take a while."""
+        self._real, self._policy, self._notify = workspace, policy, notify
         self._changed: set[str] = set()
         self._is_large = False
 
@@ -63,7 +65,9 @@ class DryRun:
         copier = Copier(origin, root, stack)
         view = View(origin, root, copier)
         view.lay_out(self._policy)
-        self._is_large = view.entries > REMOVED_AT_ONCE
+        self._is_large = view.entries > LARGE_VIEW
+        if self._is_large:
+            self._notify(f"Copying {view.entries:,} files and folders for the dry run.")
         self._originals, self._real_targets, self._ignored = copier.finish(), copier.real_targets, view.ignored
         cwd = root / self._real.cwd.relative_to(origin)
         cwd.mkdir(parents=True, exist_ok=True)

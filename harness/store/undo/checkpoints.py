@@ -4,12 +4,11 @@ import os
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from typing import TYPE_CHECKING
 
 from harness.dirs import private
 from harness.effects import Effect
-from harness.store.ignored import ancestors, holds_dependencies, in_cache, is_gits
+from harness.store.ignored import ancestors, in_cache, installed_in, is_gits
 from harness.store.originals import Originals
 from harness.store.undo import limits
 from harness.store.undo.baseline import Stopped
@@ -83,10 +82,10 @@ class Checkpoints:
         """What the last task that still stands did to the files. Those to `hide` are named without their lines."""
         from harness.store.patch import make_patch
 
-        installed = cache(lambda directory: holds_dependencies(self._root / directory))
+        installed = installed_in(self._root)
         for task in self._history.tasks(undone=False):
             changes = self._history.changes(task.id)
-            shown = (path for path in changes if _is_work(path) and not any(map(installed, ancestors(path))))
+            shown = (path for path in changes if _is_work(path) and not installed(path))
             ends = {path: (changes[path][0].before, changes[path][-1].after) for path in shown}
             if ends:
                 with self._history.database.transaction():

@@ -6,10 +6,12 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.store.ignored import in_cache
+from harness.store.ignored import in_cache, installed_in, is_gits
 from harness.store.undo.history import History, State, Step
 from harness.store.undo.limits import TOTAL_BYTES
 from harness.store.undo.merge import merge
+
+_HEIR_BYTES = 64 * 1024  # a larger file may be an archive or a part of one that was not kept
 
 
 @dataclass
@@ -23,6 +25,7 @@ class Plan:
     merged: set[str] = field(default_factory=set)
     conflicts: dict[str, State] = field(default_factory=dict)  # and what the path was before
     lost: set[str] = field(default_factory=set)
+    spared: dict[str, str] = field(default_factory=dict)  # what is better not taken back, and why
     notes: list[str] = field(default_factory=list)
 
     def now(self, path: str) -> State:
@@ -69,12 +72,20 @@ class Plan:
                     self.moves[path] = leaving.pop(target.digest)
                 else:
                     self.lost.add(path)
-        # A large file that stays may be the only form that a lost one still has.
-        replaced = self.large_files_replaced()
-        if self.lost or sum(os.lstat(root / path).st_size for path in replaced) > TOTAL_BYTES:
-            self.lost.update(replaced)
-        for path in self.lost:
+        self.spared = self._to_spare(root)
+        for path in (*self.lost, *self.spared):
             del self.targets[path], self.found[path]
+
+    def _to_spare(self, root: Path) -> dict[str, str]:
+        replaced = self.large_files_replaced()
+        if not all(map(installed_in(root), self.lost)):
+            made = {path for path, target in self.targets.items() if self.found[path].digest and not target.mode}
+            made.difference_update(self.moves.values())
+            heirs = [path for path in made if not is_gits(path) and os.lstat(root / path).st_size > _HEIR_BYTES]
+            return dict.fromkeys(sorted(replaced + heirs), "it may be all that is left of a skipped file, so it stays")
+        if sum(os.lstat(root / path).st_size for path in replaced) > TOTAL_BYTES:
+            return dict.fromkeys(sorted(replaced), "it is too large to keep for a redo, so it stays")
+        return {}
 
     def large_files_replaced(self) -> list[str]:
         moved = set(self.moves.values())

@@ -13,7 +13,7 @@ from harness.errors import HarnessError
 from harness.git import git_directories
 from harness.store.ignored import ancestors, own_directories
 from harness.store.originals import Originals
-from harness.store.undo.baseline import Baseline, Owner
+from harness.store.undo.baseline import Baseline, Owner, nobody
 from harness.store.undo.history import History, State, Step
 from harness.tree import Cursor, Tree
 from harness.workspace import Workspace
@@ -148,6 +148,8 @@ class Recorder:
             own and own.task,
         )
         calls = [_Call(task, only and set(json.loads(only)), (since, until)) for task, only, since, until in rows]
+        if not (own or calls):
+            return nobody
         # A call that names its paths is a surer guess than one that may change anything.
         calls = sorted([own, *calls] if own else calls, key=lambda call: call.only is None)
         return lambda path: next((call.task for call in calls if call.covers(self._tree.root, path)), None)

@@ -43,14 +43,15 @@ class Report:
         ):
             names = summarize(paths) if len(paths) > _LISTED else paths
             lines += [f"  {label:9}{name}{remark}" for name in names[:_LISTED]]
-            lines += [f"  {label:9}and {len(names) - _LISTED:,} more"] * (len(names) > _LISTED)
+            if len(names) > _LISTED:
+                lines.append(f"  {label:9}and {len(names) - _LISTED:,} more")
         lines += [f"  conflict {path}: {why}" for path, why in self.conflicts.items()]
         return "\n".join(lines + self.notes)
 
 
 def report_of(verb: str, prompt: str, plan: "Plan", failures: dict[str, str] | None = None) -> Report:
     """`failures` is None for a plan that has not been carried out."""
-    conflicts = dict.fromkeys(plan.conflicts, CHANGED_SINCE) | (failures or {})
+    conflicts = dict.fromkeys(plan.conflicts, CHANGED_SINCE) | plan.spared | (failures or {})
     paths = {path for path in plan.targets if path not in conflicts and not in_cache(path)}
     parents = {above for path in plan.targets for above in ancestors(path)}
     restored: set[str] = set()
