@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from harness.config.schema import Config, Rule
-from harness.effects import Access, Decision, Edit, Effect, Mode, Reach, Read, Run, Unknown, Use, Verdict
+from harness.effects import Access, Decision, Edit, Effect, Mode, Part, Reach, Read, Run, Unknown, Use, Verdict
 from harness.errors import NO_OTHER_ROUTE
 from harness.policy import hosts
 from harness.policy.built_in import built_in_rules
@@ -42,7 +42,7 @@ class Policy(FileRules):
         )
         if not parts:
             return Verdict(ALLOW, "it runs no command and changes no file")
-        worst = max(parts, key=lambda part: (part.decision, part.rule is not None))
+        worst = max(parts, key=lambda part: _weight(part, mode))
         parsed = not any(isinstance(effect, Unknown) and effect.kind in ("syntax", "limit") for effect in effects)
         reason = worst.reason
         if worst.decision is DENY and not isinstance(worst.effect, Unknown):
@@ -220,6 +220,11 @@ class Policy(FileRules):
             if rule.tool == name or (rule.tool.endswith("*") and name.startswith(rule.tool[:-1]))
         ]
         return max(rules, key=lambda rule: rule.decision, default=None)
+
+
+def _weight(part: Part, mode: Mode) -> tuple[Decision, bool, bool]:
+    """Among parts with one decision, the verdict is told by the one that needed most: a rule, or else the mode."""
+    return part.decision, part.rule is not None, part.reason.endswith(by_mode(mode)[1])
 
 
 def _is_interpreter(path: str) -> bool:

@@ -60,7 +60,7 @@ class FileRules:
         paths = list(paths)
         own = {below(path, self._root) for path in self._own_paths["Edit"]} - {None, ""}
         prefixes = tuple(f"{path}/" for path in own)
-        found = [path for path in paths if f"{path}/".startswith(prefixes)] if own else []
+        found = [path for path in paths if path in own or path.startswith(prefixes)] if own else []
         for rules in (self._list("Edit", Decision.DENY), self._list("Read", Decision.DENY), self._protected_names):
             found += rules.among(paths)
         return list(dict.fromkeys(found))

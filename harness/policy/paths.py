@@ -11,6 +11,7 @@ from harness.policy.built_in import SOURCE, only_looks_secret
 from harness.workspace import Workspace
 
 _WILD = re.compile(r"\[.*\]|\\.|[*?/]")
+_MOST_SEARCHED = 100  # with more patterns, a set of all the names is quicker
 
 
 def below(path: str, folder: str) -> str | None:
@@ -70,12 +71,7 @@ class PathRules:
         text = "\0".join(paths)
         root, text = (self._root.lower(), text.lower()) if self._fold else (self._root, text)
         patterns = [each for each in self._patterns if below(root, each.base) is not None or below(each.base, root)]
-        names = set(text.replace("\0", "/").split("/")) if len(patterns) > 100 else None
-        patterns = [
-            each
-            for each in patterns
-            if each.needle in root or each.needle in (names if names and each.is_whole_name else text)
-        ]
+        patterns = _present(patterns, root, text)
         needles = {each.needle for each in patterns if not each.rule.negated}
         if not needles:
             return []
@@ -112,6 +108,20 @@ class PathRules:
                 ):
                     return rule
         return None
+
+
+def _present(patterns: list[_Pattern], root: str, text: str) -> list[_Pattern]:
+    """Those whose needle is in `root` or in the NUL-separated paths of `text`."""
+    slashed = "/" + text.replace("\0", "/")
+    # Most built-in needles are hidden names, of which a tree has few.
+    start = "" if len(patterns) > _MOST_SEARCHED else "."
+    names = set(re.findall(r"/(\.[^/]*)", slashed) if start else slashed.split("/"))
+    return [
+        each
+        for each in patterns
+        if each.needle in root
+        or each.needle in (names if each.is_whole_name and each.needle.startswith(start) else text)
+    ]
 
 
 def _holding(text: str, needle: str) -> Iterable[int]:

@@ -198,7 +198,7 @@ class Scanner(WordReader):
     def _read_heredocs(self) -> None:
         pending, self._heredocs = self._heredocs, []
         for redirect, marker, quoted in pending:
-            line_pattern = re.compile(r"[^\n]*" if quoted else r"(?:[^\n\\]|\\.?)*+", re.DOTALL)
+            line_pattern = re.compile(r"[^\n]*" if quoted else r"(?>(?:[^\n\\]|\\.?)*)", re.DOTALL)
             lines = []
             while self.at < len(self.text):
                 line = self._eat(line_pattern)

@@ -6,11 +6,12 @@ from harness.shell.syntax import NUMBER, UNKNOWN
 
 _LONGEST_AWK = 5_000
 _AWK_LITERAL = r'"(?:[^"\\\n]|\\.)*"|/(?:[^/\\\[\n]|\\.|\[\^?+[^\]\[/\\\n]+\])*/'
-_BRACKETS = r"\[\^?\]?(?:\[:\w+:\]|[^\]\n])*+\]"
+# Atomic groups stand in for (...)*+, which Python matches wrongly before 3.11.5.
+_BRACKETS = r"\[\^?\]?(?>(?:\[:\w+:\]|[^\]\n])*)\]"
 
 
 def _delimited(group: str, brackets: str = "") -> str:
-    return rf"(?:\\.|{brackets}(?!(?P={group}))[^\\])*+(?P={group})"
+    return rf"(?>(?:\\.|{brackets}(?!(?P={group}))[^\\])*)(?P={group})"
 
 
 def _sed_command(brackets: str) -> str:
@@ -21,7 +22,7 @@ def _sed_command(brackets: str) -> str:
         rf"[\s;]*+(?:{address('a')}(?:[ \t]*,[ \t]*{address('b')})?)?[ \t!]*(?:"
         rf"s(?P<s>[^\\\n]){_delimited('s', brackets)}{_delimited('s')}(?P<flags>[gpiImMe\d \t]*)(?:w(?P<copy>[^\n]*))?"
         rf"|y(?P<y>[^\\\n]){_delimited('y')}{_delimited('y')}"
-        r"|(?P<verb>[rRwWe])(?P<file>[^\n]*)|[aic](?:\\.?|[^\\\n])*+|#[^\n]*|[:btT][ \t]*[\w.-]*"
+        r"|(?P<verb>[rRwWe])(?P<file>[^\n]*)|[aic](?>(?:\\.?|[^\\\n])*)|#[^\n]*|[:btT][ \t]*[\w.-]*"
         r"|[qQl][ \t]*\d*|[{}=dDgGhHnNpPxzF]|\Z)"
     )
 

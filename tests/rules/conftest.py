@@ -56,5 +56,6 @@ def project(tmp_path_factory):
 
 
 @pytest.fixture
-def judge(project):
+def judge(project, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     return Judge(project, ALLOW, ASK, DENY)

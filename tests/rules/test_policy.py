@@ -178,6 +178,11 @@ def test_a_verdict_names_its_rule_and_each_part(judge):
     assert [(part.text, str(part.decision)) for part in verdict.parts] == [("yarn test", "allow"), ("wget x", "deny")]
 
 
+def test_an_allow_is_explained_by_the_part_that_needed_most(judge):
+    assert judge.verdict("ls && python x.py", mode="auto").reason == "`python x.py` is allowed in auto mode"
+    assert judge.verdict("ls && python x.py && tox", mode="auto").rule == "Bash(tox:*)"
+
+
 def test_hosts(project):
     allow = ["Net(*.a.com)", "WebFetch(domain:b.com)", "Net(localhost:5432)"]
     judge = Judge(project, allow=allow, deny=["Net(x.a.com)"])
