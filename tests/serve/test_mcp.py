@@ -135,6 +135,15 @@ def test_a_cancelled_command_is_stopped(repo):
     asyncio.run(session())
 
 
+def test_undo_is_made_ready_before_the_first_call(repo, home):
+    async def session():
+        async with connect(), asyncio.timeout(60):
+            while not list(home.glob(".local/state/harness/checkpoints/*/*")):
+                await asyncio.sleep(0.02)
+
+    asyncio.run(session())
+
+
 def test_it_ends_with_its_input_and_needs_a_project(repo, cli, home):
     done = cli("mcp")
     assert (done.returncode, done.stdout) == (0, "")

@@ -43,13 +43,14 @@ def test_an_answer_for_the_conversation_lasts_until_clear(terminal, model, repo)
 
 
 def test_always_is_saved_until_it_is_removed(terminal, model, cli):
-    model.script(MAKE, "Built.", MAKE)
+    model.script(MAKE, "Built.", call("bash", command="make docs"), "Again.", MAKE)
     screen = terminal()
     screen.say("go", "╰ Press")
     screen.send("a")
     screen.wait("Built.")
+    terminal("go").wait("● bash make docs · Bash(make docs:*), saved by you\n\nAgain.")
     assert cli("check", "bash", "make docs").returncode == 0
-    screen.say("/permissions", "yours, saved")
+    screen.say("/permissions", "  saved by you")
     screen.say("/permissions remove Bash(make docs:*)", "Removed")
     assert cli("check", "bash", "make docs").returncode == 3
     screen.say("again", "╰ Press")

@@ -41,8 +41,8 @@ def test_a_conversation_streams_remembers_and_clears(terminal, model):
     screen.say("/etc/hosts is wrong", "Fresh.")
     assert [message["role"] for message in model.requests[-1]["messages"]] == ["system", "user"]
     screen.say("/hepl", "Did you mean /help?")
-    screen.say("/help", "/permissions")
-    screen.say("/exit", "--resume")
+    screen.say("/?", "/permissions")
+    screen.say("exit", "--resume")
     assert screen.finish() == 0
     assert screen.text.count("Still coming") == 2  # the reply and /history: nothing was left behind
 
@@ -203,7 +203,7 @@ def test_model_memory_and_compact(terminal, model):
     screen.say("/memory delete 1", "Nothing is remembered")
 
 
-@pytest.mark.parametrize(("key", "after"), [("2", "hello"), ("n", "hi")])
+@pytest.mark.parametrize(("key", "after"), [("2", "hello"), ("n", "hi"), ("\r", "hi")])
 def test_a_plan_ends_with_an_offer_to_carry_it_out(terminal, model, repo, key, after):
     model.script("1. Greet properly.", EDIT, "Carried out.")
     screen = terminal("--plan", "plan it")

@@ -115,7 +115,7 @@ def test_a_reply_that_broke_off_is_not_joined_to_the_next(run, model):
     model.script(broken, {"content": "Whole", **call("read", path="app.py")})
     stderr = run("go").stderr
     assert "  | Half\nharness: " in stderr
-    assert "  | Whole\nread app.py  [allow: allowed inside the workspace]" in stderr
+    assert "  | Whole\nread app.py  [allow: inside the workspace]" in stderr
 
 
 def test_a_signal_that_wakes_no_call_is_still_acted_on():

@@ -8,6 +8,7 @@ from harness.cli.running.slash_commands import COMMANDS, Commands
 from harness.events import End
 
 _COMMAND = re.compile(r"/[a-zA-Z]+(?=\s|$)")  # so that "/etc/hosts is wrong" is a task
+_HABITS = {"/": "/help", "/?": "/help", "exit": "/quit", "quit": "/quit"}
 
 
 def converse(
@@ -19,7 +20,7 @@ def converse(
         try:
             if (message := read()) is None:
                 return code
-            message = message.strip()
+            message = _HABITS.get(message.strip().lower(), message.strip())
             if found := _COMMAND.match(message):
                 if not commands.run(found[0].lower(), message[found.end() :].strip()):
                     return code

@@ -101,7 +101,7 @@ def _offer_retest(emit: Emit) -> bool:
         return False
     while problem:
         emit(_no_sandbox(problem))
-        if choose("Cure it in another terminal and press t to test again, or c to carry on: ", "tc", "c") == "c":
+        if choose("Cure it in another terminal and press t to test again, or c to carry on: ", ["t", "c"], "c") == "c":
             private(offered.parent)
             offered.touch()
             return True

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from harness.cli.running import words
 from harness.config.layer import read_layer
 from harness.config.rules import check_tool, parse_rule
 from harness.config.saved import remove_rule, save_rule, saved_path
@@ -29,12 +30,11 @@ def run(session: Session, verb: str, text: str) -> str:
 
 def _listing(session: Session, *, built_in: bool) -> str:
     _reload_saved(session)
-    saved = str(saved_path(session.gate.workspace))
     lasting = {rule.meaning for rule in session.config.rules}
     every = [rule for rule in session.gate.policy.rules if rule.file != CONVERSATION or rule.meaning not in lasting]
     rules = [rule for rule in every if built_in or rule.file != "built-in"]
     lines = [
-        f"{rule.decision!s:5}  {rule.text:40}  {'yours, saved' if rule.file == saved else rule.source}"
+        f"{rule.decision!s:5}  {rule.text:40}  {words.source(rule.source)}"
         for rule in sorted(rules, key=lambda rule: -rule.decision)
     ]
     if not built_in:

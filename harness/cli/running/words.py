@@ -1,7 +1,9 @@
 """The wording that every view shares. All that is returned here is safe to print."""
 
 from itertools import takewhile
+from pathlib import Path
 
+from harness.dirs import state_dir
 from harness.errors import NO_OTHER_ROUTE
 from harness.events import Answered, Decided, End
 from harness.text import count, printable
@@ -37,15 +39,21 @@ def subject(call: Decided) -> str:
 def grounds(call: Decided) -> str:
     """The rule and where it is written. Or else the reason, less the call itself and the advice to the model."""
     if call.rule:
-        return one_line(f"{call.rule}, {call.source}" if call.source else call.rule, 400)
+        return one_line(f"{call.rule}, {source(call.source)}" if call.source else call.rule, 400)
     reason = call.reason.removesuffix(f". {NO_OTHER_ROUTE}")
     for opening in (f"`{call.input}` ", f"reading {call.input} ", f"editing {call.input} "):
         reason = reason.removeprefix(opening)
     return one_line(reason.removeprefix("is "), 400)
 
 
+def source(place: str) -> str:
+    """Where a rule is written. Saved answers are in a file whose name means nothing to the user."""
+    return "saved by you" if Path(place).is_relative_to(state_dir()) else place
+
+
 def call_line(call: Decided) -> str:
-    return f"{one_line(call.tool)} {one_line(subject(call))}  [{call.decision}: {grounds(call)}]"
+    why = grounds(call).removeprefix("allowed ").removeprefix("needs approval: ")
+    return f"{one_line(call.tool)} {one_line(subject(call))}  [{call.decision}: {why}]"
 
 
 def output_lines(text: str) -> list[str]:

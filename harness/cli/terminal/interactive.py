@@ -96,7 +96,7 @@ class Terminal:
         rows = [Text(), Text("Carry out this plan?", "bold")]
         for key, mode in modes.items():
             rows.append(Text.assemble("  ", (key, "bold cyan"), f"  yes, in {mode} mode: ", (MODES[mode], "dim")))
-        rows.append(Text.assemble("  ", ("n", "bold cyan"), "  not now"))
-        key = choose(f"{self._screen.render(rows)}Press {', '.join(modes)}, n: ", [*modes, "n"], "n")
+        rows.append(Text.assemble("  ", ("n", "bold cyan"), "  not now (or Enter)"))
+        key = choose(f"{self._screen.render(rows)}Press {', '.join(modes)}, n: ", [*modes, "n", ""], "n")
         self._screen.print(Text())
         return modes.get(key)

@@ -4,7 +4,7 @@ import os
 import select
 import sys
 import termios
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 _STDIN = 0
@@ -33,8 +33,8 @@ def silent() -> Iterator[None]:
         yield
 
 
-def choose(question: str, keys: Container[str], cancel: str) -> str:
-    """Print `question`, and wait for one of `keys`. Escape and Ctrl-D mean `cancel`."""
+def choose(question: str, keys: Collection[str], cancel: str) -> str:
+    """Print `question`, and wait for one of `keys`, where "" is Enter. Escape and Ctrl-D mean `cancel`."""
     with silent():
         # Someone in the middle of a sentence must not answer a question that they have not seen.
         wait = 0.0
@@ -49,14 +49,14 @@ def choose(question: str, keys: Container[str], cancel: str) -> str:
             print(flush=True)
 
 
-def _read_key(keys: Container[str], cancel: str) -> str:
+def _read_key(keys: Collection[str], cancel: str) -> str:
     while True:
         # An arrow key or a paste arrives as several bytes at once, and so matches nothing.
         typed = os.read(_STDIN, 4096)
         if typed in (b"", b"\x1b", b"\x04"):
             return cancel
         key = typed.decode(errors="replace").rstrip("\r\n").lower()
-        if len(key) == 1 and key in keys:
+        if key in keys:
             return key
 
 

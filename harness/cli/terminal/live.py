@@ -3,15 +3,18 @@
 import time
 from collections import deque
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from harness import events
 from harness.cli.running import words
 from harness.cli.terminal.diffs import diff_lines
-from harness.cli.terminal.markdown import MarkdownStream
 from harness.cli.terminal.screen import Screen
 from harness.text import count, printable
+
+if TYPE_CHECKING:
+    from harness.cli.terminal.markdown import MarkdownStream
 
 _PHASES = {"loading": "Loading the model", "reading": "Reading the prompt", "writing": "Writing"}
 _ENDINGS = {"done": ("✓", "green"), "error": ("✗", "red")}
@@ -25,9 +28,10 @@ class LiveView:
         self.screen = Screen()
         self.tokens: int | None = None  # in the context, at the last reply
         self.shown_diff = ""  # by the approval prompt, so not to be shown again
-        self._stream: tuple[type, MarkdownStream] | None = None
+        self.call: events.Decided | None = None  # the one under way
+        self._stream: MarkdownStream | None = None
+        self._thinking = False  # what the stream holds
         self._reply_shown = False
-        self.call: events.Decided | None = None
         self._output: deque[str] = deque(maxlen=_OUTPUT_ROWS)
         self._unanswered = self._refused = False
         self._calls: list[str] = []
@@ -82,20 +86,22 @@ class LiveView:
 
     def _stream_piece(self, piece: events.Text | events.Thinking) -> None:
         thinking = isinstance(piece, events.Thinking)
-        if not self._stream or self._stream[0] is not type(piece):
+        if not self._stream or self._thinking != thinking:
             if not piece.text.strip():
                 return
+            from harness.cli.terminal.markdown import MarkdownStream
+
             self._end_stream()
             self.screen.gap()
-            self._stream = type(piece), MarkdownStream(self.screen, "dim italic" if thinking else "")
-            self.screen.live("Thinking" if thinking else _PHASES["writing"], self._stream[1].unfinished)
+            self._thinking, self._stream = thinking, MarkdownStream(self.screen, "dim italic" if thinking else "")
+            self.screen.live("Thinking" if thinking else _PHASES["writing"], self._stream.unfinished)
         self._reply_shown |= not thinking
         with self.screen.batch():
-            self._stream[1].feed(piece.text)
+            self._stream.feed(piece.text)
 
     def _end_stream(self) -> None:
         if self._stream:
-            stream, self._stream = self._stream[1], None
+            stream, self._stream = self._stream, None
             with self.screen.batch():
                 stream.close()
                 self.screen.gap()
