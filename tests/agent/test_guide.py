@@ -49,6 +49,7 @@ def shown(model):
         ("a.txtを削除して", [Work.DELETE]),
         ("Сколько строк?", [Work.ASK]),
         ("Thanks!", []),
+        ("Do the same for b.py", []),
         ("The limit should be 3. Then run the tests.", [Work.CHANGE, Work.RUN]),
         ("Run the tests, they should pass.", [Work.RUN]),
         ("sum_up has a bug: it should add them", [Work.CHANGE]),
@@ -180,6 +181,13 @@ def test_a_file_too_large_to_see_gets_no_blind_rename(run, small, repo):
     (repo / "big.py").write_text("ten = often = 0\n" * 9000)
     run("Rename ten to uno in big.py")
     assert "all" not in offered(small.requests[0])["edit"]
+
+
+@pytest.mark.parametrize(("task", "goes_on"), [("Fix the typo in names.txt", True), ("Update names.txt", False)])
+def test_only_the_search_for_a_fault_goes_on_to_the_next_line(run, small, task, goes_on):
+    run(task, {"tool": "edit", "path": "names.txt", "old": "Ada", "new": "Ada"})
+    assert offered(small.requests[1])["edit"]["old"] == {"enum": ["Bo"]}
+    assert ("answer" not in offered(small.requests[1])) == goes_on
 
 
 def test_a_second_thing_to_fix_may_follow_the_first(run, small):

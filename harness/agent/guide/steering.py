@@ -9,7 +9,7 @@ from dataclasses import replace
 from harness.agent.attachments import page_of
 from harness.agent.briefing import Briefing
 from harness.agent.guide.situation import Situation
-from harness.agent.guide.vocabulary import Work
+from harness.agent.guide.vocabulary import Topic, Work
 from harness.agent.schemas import ANSWER, record
 from harness.effects import Mode
 from harness.events import Json
@@ -78,8 +78,12 @@ class Steering(Briefing):
             return moves.bash([task.test_command])
         if not self._calls and task.unseen() and not task.is_clear:
             return moves.read(task.unseen())
-        if not (task.is_clear and self._done):
+        if not task.is_clear:
             return []
+        if not self._done:
+            # The fault is not in the line that the model tried. It may find the next one sound too.
+            seeks_fault = task.wording.about(Topic.FAULT) or task.wording.about(Topic.SPELLING)
+            return task.first_change() if seeks_fault and self._changed_nothing else []
         return moves.edits(narrow=False) if self._broke_syntax else task.rest_of_change()
 
     def _runs_first(self) -> bool:

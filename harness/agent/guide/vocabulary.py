@@ -73,7 +73,8 @@ CUES = {
     ),
 }
 QUESTION = (
-    r"^[^\w§]*(?:is|are|does|do(?! not)|did|was|were|has|have|should|shall|may|(?:can|could|would|will)(?! you))\b"
+    r"^[^\w§]*(?:is|are|does|did|was|were|has|have|should|shall|may|(?:can|could|would|will)(?! you)"
+    r"|do(?! (?:not|it|so|that|this|the same)\b))\b"
     "|什么|多少|哪|几|吗|谁|是否|如何|怎么|解释|何|いくつ|どこ|どの|教えて|説明|[すのう]か|무엇|몇|어디|얼마|설명|까요"
 )
 # All that may come before the verb of an order.
