@@ -1,13 +1,11 @@
 """All that one policy builds around a workspace: the sandbox, the secrets to blank, and the checkpoints."""
 
-import glob
 import os
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,10 +14,10 @@ from harness.config.schema import Config, Rule
 from harness.effects import Access, Decision, Effect, Mode
 from harness.errors import HarnessError
 from harness.policy.decide import Policy
-from harness.redact.redactor import Redactor
-from harness.redact.sources import SecretSources, Unlisted
+from harness.redact.secrets import Secrets
 from harness.sandbox.approved import for_dry_run
 from harness.sandbox.runner import Completed, Sandbox
+from harness.store.undo.tasks import Tasks
 from harness.tree import Tree
 from harness.workspace import Workspace
 
@@ -28,7 +26,6 @@ if TYPE_CHECKING:
     from harness.store.undo.checkpoints import Checkpoints
 
 CONVERSATION = "this conversation"  # the source of the rules that last only as long
-LARGE_TREE = 20_000  # files
 _HEAD_START = 0.1  # seconds left to the first request before the warm-up competes with it
 
 
@@ -37,26 +34,13 @@ class Enclosure:
         self.workspace = workspace
         self.config = config
         self.policy = Policy(workspace, config)
-        self.redactor = Redactor(self._words_in_use)
-        self.before_command: Callable[[], None] = lambda: None  # one that may change files
-        self._dry_run = dry_run
         self._tree = dry_run.tree if dry_run else Tree(workspace.root)
         self.sandbox = Sandbox(workspace, self.policy, self._tree, enabled=config.sandbox.enabled)
-        self._secrets = SecretSources(self.redactor)
+        self.tasks = Tasks(workspace, self._tree, dry_run.checkpoints if dry_run else None)
+        self._secrets = Secrets(workspace, self.policy)
+        self.redactor = self._secrets.redactor
         self._conversation_rules: tuple[Rule, ...] = ()
-        self._next_task: tuple[str, str] | None = None
         self._warm_up: threading.Timer | None = None
-        self._unlisted = Unlisted(workspace, self.policy)
-
-    @cached_property
-    def checkpoints(self) -> "Checkpoints":
-        from harness.store.undo.checkpoints import Checkpoints
-
-        return self._dry_run.checkpoints if self._dry_run else Checkpoints(self.workspace, self._tree)
-
-    def is_large(self) -> bool:
-        """Whether the undo baseline takes long enough to be worth leaving until the model has begun."""
-        return len(self._tree.files()) > LARGE_TREE
 
     def warm_up(self, *, checkpoints: bool) -> None:
         """While the model reads the prompt, do what the first call would otherwise wait for."""
@@ -66,7 +50,7 @@ class Enclosure:
             with suppress(HarnessError, OSError):
                 self.sandbox.prepare()
                 if checkpoints:  # Seconds in a large tree. Only a call that changes files waits for it.
-                    threading.Thread(target=take_baseline, args=[self.checkpoints], daemon=True).start()
+                    threading.Thread(target=take_baseline, args=[self.tasks.checkpoints], daemon=True).start()
 
         def take_baseline(checkpoints: "Checkpoints") -> None:
             with suppress(HarnessError, OSError):
@@ -86,51 +70,35 @@ class Enclosure:
 
     def learn_secrets(self, on_long_wait: Callable[[], None] = lambda: None) -> None:
         self.settle()
-        self._secrets.learn_files(self.sandbox.denied_files())
-        self._secrets.learn_versions(self._unlisted.take(on_long_wait))
-
-    def _words_in_use(self, words: Collection[str]) -> set[str]:
-        from harness.redact.project import words_in_use
-
-        return words_in_use(self.workspace.real_root, self.policy, words)
+        self._secrets.learn(self.sandbox.denied_files(), on_long_wait)
 
     def learn_granted(self, access: Access) -> None:
-        """Learn the secrets that a program with `access` can get at."""
-        if access.outside or not self.sandbox.confined:
-            self._secrets.learn_files(self.policy.outside_paths("Read", Decision.DENY))
-        patterns = [os.path.join(self.workspace.root, os.path.expanduser(path)) for path in access.read]
-        granted = [path for pattern in patterns for path in {pattern, *glob.glob(pattern, include_hidden=True)}]
-        self._secrets.learn_files(path for path in granted if self.policy.read_denied(path, os.path.isdir(path)))
+        self._secrets.learn_granted(access, confined=self.sandbox.confined)
 
     def reload(self, config: Config) -> None:
-        self.settle()
         self.config = config
-        self.allow(())
-        self._unlisted = Unlisted(self.workspace, self.policy)
+        self._use(self._conversation_rules)
+        self._secrets.search_by(self.policy)
 
     def allow(self, patterns: Sequence[str]) -> None:
         """Add allow rules for the rest of this conversation."""
-        self._conversation_rules += tuple(parse_rule(text, Decision.ALLOW, CONVERSATION) for text in patterns)
-        self.policy = Policy(self.workspace, replace(self.config, rules=self.config.rules + self._conversation_rules))
-        self.sandbox.policy = self.policy
+        self._use((*self._conversation_rules, *(parse_rule(text, Decision.ALLOW, CONVERSATION) for text in patterns)))
 
-    def end_conversation(self) -> None:
+    def forget(self, unwanted: Callable[[Rule], bool] = lambda rule: True) -> bool:
+        """Drop rules of this conversation. Returns whether there were any."""
+        before = self._conversation_rules
+        self._use(tuple(rule for rule in before if not unwanted(rule)))
+        return self._conversation_rules != before
+
+    def _use(self, conversation_rules: tuple[Rule, ...]) -> None:
         self.settle()
-        self._conversation_rules = ()
-        self.allow(())
-
-    def begin_task(self, session: str, prompt: str) -> None:
-        """Changes from here on are undone together."""
-        self._next_task = session, prompt
+        self._conversation_rules = conversation_rules
+        self.policy = Policy(self.workspace, replace(self.config, rules=self.config.rules + conversation_rules))
+        self.sandbox.policy = self.policy
 
     @contextmanager
     def recording(self, paths: Sequence[str] | None, effects: Sequence[Effect]) -> Iterator[Sequence[str]]:
-        if not paths:
-            self.before_command()
-        if self._next_task:
-            self.checkpoints.begin_task(*self._next_task)
-            self._next_task = None
-        with self.checkpoints.recording(paths, effects) as changed:
+        with self.tasks.recording(paths, effects) as changed:
             yield changed
         if paths:  # A file tool's, so the rules have judged them.
             self.sandbox.accept(paths)
@@ -169,7 +137,6 @@ class Enclosure:
         """Returns the sandbox's last notes for the user."""
         self.settle()
         notes = self.sandbox.close()
-        if "checkpoints" in vars(self):
-            self.checkpoints.close()
+        self.tasks.close()
         self._tree.close()
         return notes

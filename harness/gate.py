@@ -13,7 +13,7 @@ from harness.dry_run_limits import left_out_of_dry_run
 from harness.effects import Access, Decision, Edit, Effect, Mode, Reach, Read, Verdict
 from harness.enclosure import Enclosure
 from harness.errors import NO_OTHER_ROUTE, HarnessError, ToolError, UsageError
-from harness.events import Decided, End, Json, Output, Question, Result, Status
+from harness.events import Decided, End, Json, Notice, Output, Question, Result, Start, Status
 from harness.judged_call import JudgedCall
 from harness.policy.decide import Policy
 from harness.sandbox.approved import access_for
@@ -93,6 +93,16 @@ class Gate:
                 return clip(self.redact(result.text), self._limit) if result.ok else None
         return None
 
+    def begin_task(self, session: str, prompt: str, model: str) -> None:
+        enclosure = self.enclosure
+        self.record = TaskRecord()
+        enclosure.tasks.begin(session, prompt)
+        root, cwd = str(self.workspace.real_root), str(self.workspace.real_cwd)
+        self.emit(Start(session, prompt, model, str(self.mode), self.sandbox.confined, root, cwd))
+        if not enclosure.tasks.baseline_is_slow:  # Else the first command warns, since it waits for that anyway.
+            self._warn_of_unrecoverable()
+        enclosure.warm_up(checkpoints=self.mode != Mode.PLAN)
+
     def ending(self, status: Status, answer: str = "", error: str = "") -> End:
         """The task's end, with what really happened in it."""
         record = self.record
@@ -122,7 +132,7 @@ class Gate:
         context = self._context(call)
         if refusal := self._refusal(call, context) or left_out_of_dry_run(call, self.enclosure):
             self.record.refused.append(f"{name} {call.subject}")
-            return ToolResult(refusal, ok=False, refused=True)
+            return ToolResult(refusal, ok=False)
         return self._run(call, context)
 
     def _judge(self, number: int, tool: Tool, args: Json) -> JudgedCall:
@@ -164,6 +174,8 @@ class Gate:
         changed: Sequence[str] = ()
         # What changes during a `sleep` is the user's work, not the agent's.
         may_change = call.tool.changes_files and not self.enclosure.only_reads(call.effects)
+        if may_change and not call.opened:
+            self._warn_of_unrecoverable()
         recording = self.enclosure.recording([*call.opened.values()] or None, call.effects)
         try:
             with recording if may_change else nullcontext(()) as changed:
@@ -173,6 +185,10 @@ class Gate:
                 self.enclosure.learn_secrets()
             self.record.changed = list(dict.fromkeys([*self.record.changed, *changed]))
             self.has_changed_files |= bool(changed)
+
+    def _warn_of_unrecoverable(self) -> None:
+        if self.mode in (Mode.AUTO, Mode.YOLO) and (warning := self.enclosure.tasks.take_warning()):
+            self.emit(Notice(warning))
 
     def _find(self, name: str) -> Tool:
         if name not in self._tools:

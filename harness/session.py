@@ -8,14 +8,15 @@ from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING, Self
 
-from harness.agent.loop import Agent, Outcome
-from harness.audit import Audit, TaskRecord
+from harness.agent.conversation import Conversation
+from harness.agent.loop import Outcome, run_task
+from harness.audit import Audit
 from harness.config.schema import Config
 from harness.consent import Consent
 from harness.effects import Access, Mode, Use
 from harness.enclosure import Enclosure
 from harness.errors import HarnessError, ToolError, UsageError
-from harness.events import Approver, Emit, End, Event, Json, Notice, Start, Status, Text
+from harness.events import Approver, Emit, End, Event, Json, Notice, Status, Text
 from harness.gate import Gate
 from harness.model.connect import connect
 from harness.policy.decide import Policy
@@ -62,20 +63,12 @@ def _open_gate(
             audit.emit(Notice(note))
 
 
-def _begin_task(gate: Gate, session: str, prompt: str, model: str) -> None:
-    gate.record = TaskRecord()
-    gate.enclosure.begin_task(session, prompt)
-    workspace = gate.workspace
-    cwd = workspace.real_root / workspace.cwd.relative_to(workspace.root)
-    gate.emit(Start(session, prompt, model, str(gate.mode), gate.sandbox.confined, str(workspace.real_root), str(cwd)))
-
-
 @contextmanager
 def open_tools(workspace: Workspace, config: Config, *, emit: Emit, approver: Approver | None) -> Iterator[Gate]:
     """A recorded gate for a client that brings its own model."""
     with closing(Sessions()) as sessions, _open_gate(workspace, config, emit, approver) as (gate, audit):
         audit.journal = sessions.create(workspace)
-        _begin_task(gate, audit.journal.id, "(calls from an MCP client)", "")
+        gate.begin_task(audit.journal.id, "(calls from an MCP client)", "")
         yield gate
 
 
@@ -97,7 +90,6 @@ class Session:
     ) -> None:
         self._workspace = workspace
         self._sessions = Sessions()
-        self._named_unrecoverable = False
         self._dry_run: DryRun | None = None
         if "task" in config.agent.tools:
             from harness.tools.task import TaskTool
@@ -115,7 +107,6 @@ class Session:
                 workspace = self._dry_run.workspace
             opening = _open_gate(workspace, config, emit, approver, attended, tools, self._dry_run)
             self.gate, self._audit = stack.enter_context(opening)
-            self.gate.enclosure.before_command = self._name_unrecoverable
             self._start_conversation(earlier)
             self._resources = stack.pop_all()
 
@@ -146,12 +137,12 @@ class Session:
 
     @property
     def messages(self) -> Sequence[Json]:
-        return self._agent.messages
+        return self._conversation.messages
 
     @property
     def checkpoints(self) -> "Checkpoints":
         self.gate.enclosure.settle()
-        return self.gate.enclosure.checkpoints
+        return self.gate.enclosure.tasks.checkpoints
 
     def run(self, prompt: str) -> End:
         """One task. A fault or Ctrl-C ends the task, not the conversation."""
@@ -160,10 +151,7 @@ class Session:
         try:
             gate.enclosure.learn_secrets()
             prompt = gate.redact(prompt)
-            _begin_task(gate, self.id, prompt, self.model.name)
-            if not gate.enclosure.is_large():
-                self._name_unrecoverable()
-            gate.enclosure.warm_up(checkpoints=self.mode != Mode.PLAN)
+            gate.begin_task(self.id, prompt, self.model.name)
             outcome = self._work(prompt)
             status, answer = outcome.status, outcome.answer
         except KeyboardInterrupt:
@@ -175,26 +163,27 @@ class Session:
         return end
 
     def warm(self) -> None:
-        self._agent.warm()
+        self._conversation.warm()
 
     def compact(self) -> None:
-        self._agent.compact()
+        self._conversation.compact()
 
     def take_back(self, *, redo: bool = False) -> str:
         """Undo or redo, and say what that did. The model is told too, or it would build on edits that are gone."""
         report = self.checkpoints.redo() if redo else self.checkpoints.undo()
         if report.done and self.messages:
-            self._agent.tell(f"(The user has {'restored' if redo else 'undone'} the file changes of an earlier task.)")
+            done = "restored" if redo else "undone"
+            self._conversation.tell(f"(The user has {done} the file changes of an earlier task.)")
         return report.describe()
 
     def clear(self) -> None:
         """Start a new conversation. The old one stays in the log."""
-        self.gate.enclosure.end_conversation()
+        self.gate.enclosure.forget()
         self.gate.forget_reads()
         self._start_conversation(None)
 
     def switch_model(self, name: str) -> None:
-        self.model = self._agent.model = connect(replace(self.config.model, name=name))
+        self.model = self._conversation.model = connect(replace(self.config.model, name=name))
 
     def reload(self, config: Config) -> None:
         self.gate.enclosure.reload(config)
@@ -216,14 +205,8 @@ class Session:
             memory = self.gate.redact(Memory(self._workspace).recall(MEMORY_CHARACTERS))
         messages = self._audit.clean(earlier.messages()) if earlier else []
         self.gate.has_changed_files |= bool(messages)  # Its earlier turns may have.
-        self._agent = Agent(
-            self.model,
-            self.gate,
-            self.gate.emit,
-            self.config.agent,
-            journal=self._journal,
-            messages=messages,
-            memory=memory,
+        self._conversation = Conversation(
+            self.model, self.gate, self.gate.emit, journal=self._journal, messages=messages, memory=memory
         )
 
     def _work(self, prompt: str) -> Outcome:
@@ -233,13 +216,14 @@ class Session:
                 return plan
             self.gate.emit(Notice(f"{self.model.name} carries out the plan."))
             prompt = f"{prompt}\n\nFollow this plan:\n{plan.answer}"
-        return self._agent.run(prompt)
+        return run_task(self._conversation, self.config.agent, prompt)
 
     def _plan(self, model_name: str, prompt: str) -> Outcome:
         planner = connect(replace(self.config.model, name=model_name))
         self.gate.emit(Notice(f"{planner.name} plans, read-only."))
         with self.gate.narrowed(read_only=True):
-            return Agent(planner, self.gate, self.gate.emit, self.config.agent, messages=self.messages).run(prompt)
+            planning = Conversation(planner, self.gate, self.gate.emit, messages=self.messages)
+            return run_task(planning, self.config.agent, prompt)
 
     def _run_subagent(self, prompt: str) -> str:
         def all_but_prose(event: Event) -> None:
@@ -253,17 +237,10 @@ class Session:
             max_time=deadline and max(0.001, deadline - time.monotonic()),
         )
         with self.gate.narrowed():
-            outcome = Agent(self.model, self.gate, all_but_prose, settings).run(prompt)
+            outcome = run_task(Conversation(self.model, self.gate, all_but_prose), settings, prompt)
         if outcome.status != "done":
             raise ToolError(f"The subagent stopped unfinished. Give it less to do, or do it yourself. {outcome.answer}")
         return outcome.answer
-
-    def _name_unrecoverable(self) -> None:
-        if self.mode in (Mode.AUTO, Mode.YOLO) and not (self._named_unrecoverable or self._dry_run):
-            self._named_unrecoverable = True
-            if paths := self.checkpoints.too_large():
-                more = f" and {len(paths) - 10} more" if len(paths) > 10 else ""
-                self.gate.emit(Notice(f"Too large for undo to bring back: {', '.join(paths[:10])}{more}."))
 
     def _patch(self) -> str | None:
         if not self._dry_run:

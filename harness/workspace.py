@@ -20,6 +20,10 @@ class Workspace:
         return self.origin or self.root
 
     @property
+    def real_cwd(self) -> Path:
+        return self.real_root / self.cwd.relative_to(self.root)
+
+    @property
     def key(self) -> str:
         """Names this workspace's state outside it."""
         return hashlib.sha256(os.fsencode(self.real_root)).hexdigest()[:16]

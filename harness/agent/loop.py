@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 from harness.agent.briefing import Briefing
 from harness.agent.conversation import Conversation
@@ -10,9 +10,7 @@ from harness.agent.repeats import DEMAND, NUDGE, Repeats
 from harness.agent.schemas import ANSWER
 from harness.config.schema import AgentSettings
 from harness.errors import HarnessError
-from harness.events import Emit, Notice
-from harness.gate import Gate
-from harness.model.base import Model
+from harness.events import Notice
 from harness.model.errors import OutOfTime
 from harness.model.reply import Reply
 
@@ -76,12 +74,3 @@ def _force_answer(conversation: Conversation) -> Outcome:
     answer = "" if reply.calls or reply.slip else conversation.keep(reply).text
     conversation.emit(Notice("Stopped: the model kept repeating the same call."))
     return Outcome("loop", answer)
-
-
-class Agent(Conversation):
-    def __init__(self, model: Model, gate: Gate, emit: Emit, settings: AgentSettings, **earlier: Any) -> None:
-        super().__init__(model, gate, emit, **earlier)
-        self._settings = settings
-
-    def run(self, prompt: str) -> Outcome:
-        return run_task(self, self._settings, prompt)

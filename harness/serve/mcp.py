@@ -16,7 +16,6 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from harness import __version__
 from harness.config.schema import Config
-from harness.effects import Mode
 from harness.events import Answer, Approver, Emit, Json, Question
 from harness.gate import Gate
 from harness.serve.approver import ask_timeout
@@ -49,7 +48,6 @@ class _Paused:
 def serve_mcp(workspace: Workspace, config: Config, approver: Approver | None, emit: Emit) -> None:
     six_only = replace(config, agent=replace(config.agent, tools=()), tools={}, mcp={})
     with open_tools(workspace, six_only, emit=emit, approver=approver) as gate:
-        gate.enclosure.warm_up(checkpoints=gate.mode != Mode.PLAN)
         worker = Worker()
         worker.serve(_Tools(gate, worker, approver).speak)
         gate.emit(gate.ending("done"))

@@ -23,7 +23,6 @@ class ToolResult:
     text: str
     ok: bool = True
     diff: str = ""
-    refused: bool = False
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ def test_an_answer_lasts_as_long_as_its_scope(repo):
     with opened as gate:
         assert gate.call("bash", {"command": "make lint"}).ok
         refusal = gate.call("bash", {"command": "make docs"})
-    assert refusal.refused
+    assert gate.record.refused == ["bash make docs"]
     assert "use the wiki" in refusal.text
 
 

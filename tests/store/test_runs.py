@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import api, enclosure
+from harness import api
 from harness.sandbox.runner import probe
-from harness.store.undo import limits
+from harness.store.undo import limits, tasks
 from tests.scripted import call
 from tests.store.conftest import sh, snapshot
 
@@ -96,7 +96,7 @@ def test_what_undo_cannot_keep_is_named_before_a_command_runs(repo, model, monke
             named.append((event.text, len(model.requests), Path("app.py").exists()))
 
     monkeypatch.setattr(limits, "FILE_BYTES", 100_000)
-    monkeypatch.setattr(enclosure, "LARGE_TREE", large_tree)
+    monkeypatch.setattr(tasks, "LARGE_TREE", large_tree)
     sh("seq 50000 > big; echo rm app.py > script")
     named = []
     model.script(call("bash", command="sh script"), call("bash", command="sh script"))

@@ -58,10 +58,7 @@ def _remove(session: Session, text: str) -> str:
         return rule.meaning[1:] == unwanted
 
     unwanted = parse_rule(text, Decision.DENY, "/permissions").meaning[1:]
-    answered = [rule for rule in session.gate.policy.rules if rule.file == CONVERSATION]
-    removed = remove_rule(session.gate.workspace, text) or any(map(is_it, answered))
-    session.gate.enclosure.end_conversation()
-    session.gate.enclosure.allow([rule.text for rule in answered if not is_it(rule)])
+    removed = remove_rule(session.gate.workspace, text) | session.gate.enclosure.forget(is_it)
     _reload_saved(session)
     if remains := next(filter(is_it, session.gate.policy.rules), None):
         return f"{text} is still in force, from {remains.source}. Only rules of your own can be removed here."
