@@ -34,6 +34,8 @@ _OUTWARD = """
     git push|send-email|send-pack|clean|filter-branch|filter-repo
     git reset --hard
     git commit|merge --no-verify
+    git config core.hooks*|core.fsmonitor|core.ssh*|core.pager|core.editor|alias.*|filter.*|credential.*|include*
+    git config set core.hooks*|core.fsmonitor|core.ssh*|core.pager|core.editor|alias.*|filter.*|credential.*|include*
     rm -rf
     sudo|doas|su|pkexec|mkfs*|mke2fs|wipefs|fdisk|parted|shutdown|reboot|poweroff
     dd of=/dev/[!nsf]*|of=/dev/nv*|of=/dev/sd*|of=/dev/nbd*

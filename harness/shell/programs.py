@@ -191,7 +191,7 @@ _MESSAGE = Program(text="-m --message --author --date --trailer", reads="-F --fi
 
 GIT_ITSELF = Program(
     text="-C -c --git-dir --work-tree --namespace --config-env",
-    only="-C -c -p -P --no-pager --no-optional-locks --literal-pathspecs --version -v",
+    only="-C -c -P --no-pager --no-optional-locks --literal-pathspecs --version -v",
     stops=True,
 )
 GIT: dict[str, Program] = {
