@@ -28,11 +28,12 @@ class Consent:
         shown = self._audit.clean(replace(question, patterns=patterns))
         answer = self.approver(shown) if self.approver else Answer("no", by="nobody")
         self._audit.emit(Answered(call, answer.approved, answer.scope, answer.by, patterns))
-        if answer.scope in ("conversation", "always"):
+        if answer.scope == "conversation":
             self._enclosure.allow(patterns)
-        if answer.scope == "always":
+        elif answer.scope == "always":
             for pattern in patterns:
                 save_rule(workspace, pattern)
+            self._enclosure.reload_saved_rules()
         return answer
 
     def choose_cure(self, call: int, command: str, cures: Sequence[Cure], *, may_widen: bool) -> Cure | None:

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.config.rules import parse_rule
-from harness.config.schema import Config, Rule
+from harness.config.saved import with_saved_rules
+from harness.config.schema import CONVERSATION, Config, Rule
 from harness.effects import Access, Decision, Effect, Mode
 from harness.errors import HarnessError
 from harness.policy.decide import Policy
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from harness.store.dry_run.run import DryRun
     from harness.store.undo.checkpoints import Checkpoints
 
-CONVERSATION = "this conversation"  # the source of the rules that last only as long
 _HEAD_START = 0.1  # seconds left to the first request before the warm-up competes with it
 
 
@@ -75,8 +75,8 @@ class Enclosure:
     def learn_granted(self, access: Access) -> None:
         self._secrets.learn_granted(access, confined=self.sandbox.confined)
 
-    def reload(self, config: Config) -> None:
-        self.config = config
+    def reload_saved_rules(self) -> None:
+        self.config = with_saved_rules(self.config, self.workspace)
         self._use(self._conversation_rules)
         self._secrets.search_by(self.policy)
 

@@ -185,9 +185,6 @@ class Session:
     def switch_model(self, name: str) -> None:
         self.model = self._conversation.model = connect(replace(self.config.model, name=name))
 
-    def reload(self, config: Config) -> None:
-        self.gate.enclosure.reload(config)
-
     def _earlier_session(self, resume: str | None, continue_last: bool) -> Journal | None:
         if resume:
             return self._sessions.open(resume)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from itertools import accumulate
 
-from harness.config.schema import EXTRA_TOOLS, Rule
+from harness.config.schema import BUILT_IN, EXTRA_TOOLS, Rule
 from harness.config.spelling import advice, fold
 from harness.effects import Decision
 from harness.errors import ConfigError
@@ -36,7 +36,7 @@ class RuleError(ConfigError):
         super().__init__(f"{file}:{line}: {problem}" if line else problem)
 
 
-def parse_rule(text: str, decision: Decision, file: str = "built-in", line: int = 0) -> Rule:
+def parse_rule(text: str, decision: Decision, file: str = BUILT_IN, line: int = 0) -> Rule:
     """Any bare name passes as a custom tool's; `check_tool` says whether there is such a tool."""
     text = text.strip()
     try:

@@ -4,11 +4,12 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from harness.config.layer import read_layer
 from harness.config.rules import parse_rule
-from harness.config.schema import Rule
+from harness.config.schema import Config, Rule
 from harness.config.state import write_state
 from harness.dirs import private, state_dir
 from harness.effects import Decision
@@ -19,6 +20,13 @@ from harness.workspace import Workspace
 
 def saved_path(workspace: Workspace) -> Path:
     return state_dir() / "answers" / f"{workspace.key}.toml"
+
+
+def with_saved_rules(config: Config, workspace: Workspace) -> Config:
+    """With those that are saved now. The other layers stay as they were loaded, and so as they were trusted."""
+    path = saved_path(workspace)
+    others = tuple(rule for rule in config.rules if rule.file != str(path))
+    return replace(config, rules=others + (read_layer(path).rules if path.exists() else ()))
 
 
 def save_rule(workspace: Workspace, text: str, decision: Decision = Decision.ALLOW) -> None:

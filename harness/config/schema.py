@@ -10,6 +10,7 @@ from harness.effects import Decision, Mode
 
 Meaning = tuple[Decision, str, str | None, bool]
 EXTRA_TOOLS = ("task", "remember", "web_search", "web_fetch")
+BUILT_IN, CONVERSATION = "built-in", "this conversation"  # the sources of the rules that stand in no file
 _POSITIVE = {"exclusiveMinimum": 0}
 
 
@@ -19,7 +20,7 @@ class Rule:
     tool: str  # "Bash", "Read", "Edit", "Net", or a tool's own name, which may end in "*"
     pattern: str | None  # between the brackets, without any "!"; None covers the whole tool
     text: str  # as written
-    file: str = "built-in"
+    file: str = BUILT_IN
     line: int = 0
     negated: bool = False
     lifts_built_in: bool = True  # False for a "!" in a repo's file that is not yet trusted

@@ -9,8 +9,6 @@ from itertools import product
 from harness.config.schema import Rule
 from harness.effects import Decision
 
-SOURCE = "built-in"
-
 _SECRETS = """
     .env .env.* !.env.example !.env.sample !.env.template !.env.dist !.env.defaults !.env.schema
     !.env.*.example !.env.*.sample !.env.*.template !.env.*.dist

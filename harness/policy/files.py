@@ -6,9 +6,8 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from harness import dirs
-from harness.config.schema import Rule
+from harness.config.schema import BUILT_IN, Rule
 from harness.effects import Decision, Search
-from harness.policy.built_in import SOURCE
 from harness.policy.paths import PathRules, below, outside_pattern
 from harness.workspace import Workspace
 
@@ -117,7 +116,7 @@ class FileRules:
         """The built-in ask on editing any of `names`, whatever written rules ask about it too."""
         rules = [rule for rule in self.rules if rule.tool == "Edit" and rule.decision is Decision.ASK]
         guards = PathRules(
-            [rule for rule in rules if rule.file == SOURCE or rule.negated], self.workspace, self._ignores_case
+            [rule for rule in rules if rule.file == BUILT_IN or rule.negated], self.workspace, self._ignores_case
         )
         return next((rule for name in names if (rule := guards.match(name, is_dir))), None)
 

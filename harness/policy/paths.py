@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from harness.config.schema import Rule
+from harness.config.schema import BUILT_IN, Rule
 from harness.effects import Decision
-from harness.policy.built_in import SOURCE, only_looks_secret
+from harness.policy.built_in import only_looks_secret
 from harness.workspace import Workspace
 
 _WILD = re.compile(r"\[.*\]|\\.|[*?/]")
@@ -26,7 +26,7 @@ class _Pattern:
     def __init__(self, rule: Rule, base: str, text: str, fold: bool) -> None:
         self.rule, self._fold = rule, fold
         # Built-in names hold outside the workspace too, but say nothing about the folders that it lies in.
-        self._anywhere = rule.file == SOURCE and not (rule.pattern or "").startswith(("~", "/"))
+        self._anywhere = rule.file == BUILT_IN and not (rule.pattern or "").startswith(("~", "/"))
         self.base, self.text = (base.lower(), text.lower()) if fold else (base, text)
         # Every match holds this text, so most paths need neither pathspec nor a regex.
         self.needle: str = max(_WILD.split(self.text), key=len).strip()
@@ -84,8 +84,8 @@ class PathRules:
         near = [each for each in patterns if each.needle in folded]
         if not near:
             return None
-        written = [each for each in near if each.rule.file != SOURCE]
-        built_in = [each for each in near if each.rule.file == SOURCE]
+        written = [each for each in near if each.rule.file != BUILT_IN]
+        built_in = [each for each in near if each.rule.file == BUILT_IN]
         if any(each.rule.negated and each.rule.lifts_built_in and each.matches(path, is_dir, True) for each in written):
             built_in = []
         # As in git, nothing is reopened inside a folder that is covered.
@@ -98,13 +98,13 @@ class PathRules:
             last: dict[str, Rule] = {}
             for each in patterns:
                 rule = each.rule
-                contents = whole and (rule.file == SOURCE or rule.file not in self._files_with_exceptions)
+                contents = whole and (rule.file == BUILT_IN or rule.file not in self._files_with_exceptions)
                 if each.matches(path, is_dir, contents or (whole and rule.decision is Decision.ALLOW)):
                     last[rule.file] = rule
             for rule in last.values():
                 counts = not rule.negated and (whole or rule.decision is not Decision.ALLOW)
                 if counts and not (
-                    rule.file == SOURCE and only_looks_secret(rule, self._workspace.in_view(path), is_dir)
+                    rule.file == BUILT_IN and only_looks_secret(rule, self._workspace.in_view(path), is_dir)
                 ):
                     return rule
         return None

@@ -2,9 +2,8 @@
 
 import os
 
-from harness.config.schema import Rule
+from harness.config.schema import BUILT_IN, Rule
 from harness.effects import Decision, Edit, Effect, Mode, Part, Reach, Read, Use
-from harness.policy.built_in import SOURCE
 from harness.policy.paths import below
 from harness.workspace import Workspace
 
@@ -18,7 +17,7 @@ _LONGEST_QUOTE = 80
 
 def by(rule: Rule) -> Ruling:
     verb = ("is allowed by", "needs approval under", "is denied by")[rule.decision]
-    return rule.decision, f"{verb} {'the built-in rule ' if rule.file == SOURCE else ''}{rule.text}", rule
+    return rule.decision, f"{verb} {'the built-in rule ' if rule.file == BUILT_IN else ''}{rule.text}", rule
 
 
 def by_mode(mode: Mode) -> Ruling:

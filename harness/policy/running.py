@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.config.schema import Grant, Rule
+from harness.config.schema import BUILT_IN, Grant, Rule
 from harness.effects import Access, Decision, Edit, Effect, Read, Run, Unknown, Use
-from harness.policy.built_in import SOURCE
 from harness.policy.commands import CommandPattern, CommandRules
 from harness.shell.spelling import program_name, spelling_of
 from harness.shell.syntax import known
@@ -24,18 +23,18 @@ class RunRules:
         if not near:
             return None, False
         command = spelling_of(run.argv)
-        near = [(rule, pattern) for rule, pattern in near if rule.file != SOURCE or self._still_asks(run, pattern)]
+        near = [(rule, pattern) for rule, pattern in near if rule.file != BUILT_IN or self._still_asks(run, pattern)]
         caught = [
             rule
             for rule, pattern in near
-            if (pattern.resembles(command) if rule.file == SOURCE else pattern.catches(run, command))
+            if (pattern.resembles(command) if rule.file == BUILT_IN else pattern.catches(run, command))
         ]
-        rule = max(caught, key=lambda rule: (rule.decision, rule.file != SOURCE), default=None)
+        rule = max(caught, key=lambda rule: (rule.decision, rule.file != BUILT_IN), default=None)
         if (rule and rule.decision is Decision.DENY) or known("".join(run.argv)):
             return rule, True
         # An unknown word is more likely a file than the flag that a built-in rule asks about.
         vague = not (command.unordered or known("".join(run.argv[:2])))
-        likely = [each for each in near if each[0].file != SOURCE or vague]
+        likely = [each for each in near if each[0].file != BUILT_IN or vague]
         guessed = [rule for rule, pattern in likely if pattern.resembles(command, guess=True)]
         worst = max(guessed, key=lambda rule: rule.decision, default=None)
         return (worst, False) if worst and (not rule or worst.decision > rule.decision) else (rule, True)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from harness.config.load import load_config
 from harness.config.overrides import overridden
+from harness.config.saved import saved_path
 from harness.effects import Mode
 from harness.events import Answer
 from harness.git import git
@@ -99,6 +100,9 @@ def test_an_answer_lasts_as_long_as_its_scope(repo):
         for command in ["make docs"] * 3 + ["make lint"] * 2:
             assert "made" in gate.call("bash", {"command": command}).text
     assert [question.input for question in asked] == ["make docs", "make docs", "make lint"]
+    sources = {rule.text: rule.file for rule in gate.policy.rules}
+    assert sources["Bash(make docs:*)"] == "this conversation"
+    assert sources["Bash(make lint:*)"] == str(saved_path(gate.workspace))
 
     opened, asked = gate_answering(Answer("no", "use the wiki"))
     with opened as gate:

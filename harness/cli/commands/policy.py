@@ -24,8 +24,8 @@ from harness.cli.options import (
 from harness.cli.trust_prompt import load_unasked
 from harness.config.json_schema import document_schema
 from harness.config.load import Layers, read_layers
+from harness.config.schema import BUILT_IN
 from harness.config.widening import granted
-from harness.policy.built_in import SOURCE
 from harness.policy.decide import Policy
 from harness.policy.judge import Judge, grounds
 from harness.text import count, printable
@@ -48,18 +48,18 @@ def show(
     found, merged = load_unasked(
         workspace=workspace, config=config, trust=trust, mode=mode, plan=plan, no_sandbox=no_sandbox
     )
-    rules = sorted(Policy(found, merged).rules, key=lambda rule: (rule.file != SOURCE, -rule.decision))
+    rules = sorted(Policy(found, merged).rules, key=lambda rule: (rule.file != BUILT_IN, -rule.decision))
     if as_json:
         listed = [{"decision": str(rule.decision), "rule": rule.text, "source": rule.source} for rule in rules]
         settings = {"mode": merged.agent.mode, "sandbox": asdict(merged.sandbox), "withheld": merged.withheld}
         print(json.dumps({**settings, "rules": listed}))
         return
     # Hundreds of built-in rules, a line each, would bury the user's own.
-    for decision, group in groupby((rule for rule in rules if rule.file == SOURCE), lambda rule: rule.decision):
+    for decision, group in groupby((rule for rule in rules if rule.file == BUILT_IN), lambda rule: rule.decision):
         texts = ", ".join(rule.text.replace(" ", "\0") for rule in group)
         print(fill(f"built-in {decision}: {texts}", subsequent_indent="  ", break_on_hyphens=False).replace("\0", " "))
     print()
-    _print(f"{rule.decision!s:<5}  {rule.text:<44}  {rule.source}" for rule in rules if rule.file != SOURCE)
+    _print(f"{rule.decision!s:<5}  {rule.text:<44}  {rule.source}" for rule in rules if rule.file != BUILT_IN)
     _print(f"grant  {granted(grant)}" for grant in merged.sandbox.grant)
     _print(f"Not trusted to {words}" for words in merged.withheld)
     print(f"\nMode: {merged.agent.mode}. Sandbox: {'on' if merged.sandbox.enabled else 'off'}.")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from harness.config.schema import CONVERSATION
 from harness.effects import Decision, Mode, Verdict
 from harness.errors import UsageError
 from harness.events import Json
@@ -73,7 +74,7 @@ def _moved(text: str, old_root: str, root: Path) -> str:
 def _was_decided_by_the_moment(event: Json, now: Verdict, judge: Judge) -> bool:
     """By an answer for that conversation, or because an unconfined command followed an edit: neither is a rule."""
     if now.decision is Decision.ASK:
-        return event["decision"] == "allow" and event.get("source") == "this conversation"
+        return event["decision"] == "allow" and event.get("source") == CONVERSATION
     if now.decision is Decision.ALLOW and event.get("rule") is None and judge.config.sandbox.grant:
         return judge.policy.grant_for(effects_of(event["tool"], event["input"], judge.workspace)).outside
     return False

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable
 from typing import TYPE_CHECKING
 
+from harness.config.schema import BUILT_IN
 from harness.sandbox.files import is_socket, open_up, status_of
 from harness.sandbox.mounts import nearest
 from harness.tree import Tree, in_git_directory
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 
 Inode = tuple[int, int]
 ANY_NAME = "\x01" * 50  # a file that no rule singles out: what holds for it holds for its whole directory
-_BUILT_IN = "built-in"
 
 
 class _Files:
@@ -169,7 +169,7 @@ class Survey:
         if not (self._is_installed(path) and path.endswith((".pem", ".key"))):
             return False
         rule = self.policy.read_denied(path)
-        return path.endswith("/certifi/cacert.pem") or (rule is not None and rule.file == _BUILT_IN)
+        return path.endswith("/certifi/cacert.pem") or (rule is not None and rule.file == BUILT_IN)
 
     def _is_installed(self, path: str) -> bool:
         inner = path.removeprefix(self.root)
@@ -179,7 +179,7 @@ class Survey:
         whole = {path.removesuffix(f"/{ANY_NAME}") for path in among(files.probes)}
         links = {path for path in map(self._absolute, whole) if os.path.islink(path) and not os.path.isfile(path)}
         # One match can stand for the thousands of files in a directory, unless a rule makes exceptions.
-        if any(rule.negated and rule.file != _BUILT_IN for rule in self.policy.rules):
+        if any(rule.negated and rule.file != BUILT_IN for rule in self.policy.rules):
             whole = set()
         covered, others = files.split(whole)
         return links | set(map(self._absolute, [*covered, *among(others)]))
