@@ -24,7 +24,10 @@ _JSON = r"(?:\[\s*)?\{\s*[\"']"
 OPENING = rf"(?<![`\"'])(?:{_TAG})|(?:^|(?<=[:.] ))[ \t]*(?:{_FENCE}\s*)?(?:{_JSON}|{_XML}|{_TAG}|call:[\w.-]+\{{)"
 _WRAPPING = rf"(?:\s|[,;]|{_TAG}|{_FENCE}|</function>|</invoke>)*"
 _PARAMETER = r"<parameter(?:=|\s+name=)\"?([\w.-]+)\"?>"
-_QUOTING = r"(?i)\b(example|e\.g|such as|looks? like|contains?|holds|says|format|would|could|contents? (is|are|of))\b"
+_QUOTING = (
+    r"(?i)\b(example|e\.g|such as|looks? like|contains?|holds|says|format|would|could|(contents?|lines?) (is|are|of)"
+    r"|(not|never|don't) (run|execute|call))\b"
+)
 _INTENDING = r"(?i)\b(let me|let's|i('ll| will|'d like| would like| need| am going|'m going)|we need)\b"
 _STRING = r"\"(?:[^\"\\]|\\.)*\"|'(?:[^'\\]|\\.)*'"
 
@@ -82,7 +85,8 @@ def _read_run(text: str, position: int, is_tool: Callable[[str], bool]) -> tuple
         gap = wrapping.match(text, position)
         assert gap
         tagged = bool(re.search(r"<\|?tool_call|\[TOOL_CALLS|python_tag", gap[0]))
-        found, position = _read_one(text, gap.end(), is_tool, tagged)
+        found, length = _read_one(text[gap.end() :], is_tool, tagged)
+        position = gap.end() + length
         if not found:
             # A tag in the middle of a sentence is only a mention.
             if tagged and not calls and (starts_line or "</tool_call>" in text[position:]):
@@ -91,39 +95,34 @@ def _read_run(text: str, position: int, is_tool: Callable[[str], bool]) -> tuple
         calls += found
 
 
-def _read_one(text: str, start: int, is_tool: Callable[[str], bool], tagged: bool) -> tuple[list[Call], int]:
-    rest = text[start:]
-    if head := re.match(_XML, rest):
-        body = re.split(rf"</function>|</invoke>|</tool_call>|{_XML}", rest[head.end() :], maxsplit=1)[0]
-        if closed := re.match(
-            rf"(?s)(?:\s*{_PARAMETER}(?:(?!{_PARAMETER}).)*?</parameter>)+\s*(?=</)", rest[head.end() :]
-        ):
-            body = closed[0]  # a value may itself hold a closing tag
-        left_open = body.rfind("<parameter") > body.rfind("</parameter>") >= 0
-        if left_open and not rest[head.end() + len(body) :]:
-            raise MalformedCall("it breaks off inside a parameter")
+def _read_one(text: str, is_tool: Callable[[str], bool], tagged: bool) -> tuple[list[Call], int]:
+    """The call or the list of calls that `text` starts with, and its length."""
+    if head := re.match(_XML, text):
+        body = _xml_body(text[head.end() :])
         arguments = dict(_xml_parameters(body)) if "<parameter" in body else _arguments(body.strip())
-        return [Call(head[1], arguments)], start + head.end() + len(body)
-    if head := re.match(r"call:([\w.-]+)(?=\{)", rest):
-        body = rest[head.end() : rest.rfind("}") + 1]
-        return [Call(head[1], _arguments(_gemma_to_json(body) or "{"))], start + head.end() + len(body)
-    head = re.match(r"([\w.-]+)\s*(?:\[ARGS\])?\s*(?=\{)", rest) if tagged else None
-    if not (head or re.match(_JSON, rest)):
-        return [], start
-    skipped = head.end() if head else 0
-    span = _balanced(rest[skipped:])
-    end = start + skipped + len(span)
-    if head:
-        return [Call(head[1], _arguments(span))], end
-    value = loose_json(span)
+        return [Call(head[1], arguments)], head.end() + len(body)
+    if head := re.match(r"call:([\w.-]+)(?=\{)", text):
+        without_strings = re.sub(r'(?s)<\|"\|>.*?<\|"\|>', lambda string: " " * len(string[0]), text[head.end() :])
+        body = text[head.end() :][: len(_balanced(without_strings))]
+        return [Call(head[1], _arguments(_gemma_to_json(body) or "{"))], head.end() + len(body)
+    if tagged and (head := re.match(r"([\w.-]+)\s*(?:\[ARGS\])?\s*(?=\{)", text)):
+        body = _balanced(text[head.end() :])
+        return [Call(head[1], _arguments(body))], head.end() + len(body)
+    if not re.match(_JSON, text):
+        return [], 0
+    span = _balanced(text)
+    return _json_calls(loose_json(span) or _unclosed_read(span, is_tool, tagged), is_tool, tagged), len(span)
+
+
+def _unclosed_read(span: str, is_tool: Callable[[str], bool], tagged: bool) -> object:
+    """Only a read may do without its last braces: more of any other call may have been meant to follow."""
     named = re.search(rf"[\"'](?:{'|'.join(NAME_KEYS)})[\"']\s*:\s*[\"']([\w.-]+)", span[:200])
     call_like = tagged or re.search(rf"[\"'](?:tool|{'|'.join(ARGUMENT_KEYS)})[\"']\s*:", span[:200])
-    if value is None and named and call_like and is_tool(named[1]):
-        # Only a read may do without its last braces: more of any other call may have been meant to follow.
-        value = (loose_json(span + "}") or loose_json(span + "}}")) if named[1] in ("read", "grep", "glob") else None
-        if value is None:
-            raise MalformedCall("it is not complete, valid JSON")
-    return _json_calls(value, is_tool, tagged), end
+    if not (named and call_like and is_tool(named[1])):
+        return None
+    if named[1] in ("read", "grep", "glob") and (value := loose_json(span + "}") or loose_json(span + "}}")):
+        return value
+    raise MalformedCall("it is not complete, valid JSON")
 
 
 def _json_calls(value: object, is_tool: Callable[[str], bool], tagged: bool) -> list[Call]:
@@ -186,6 +185,16 @@ def _balanced(text: str) -> str:
         if not depth:
             return text[: token.end()]
     return text
+
+
+def _xml_body(text: str) -> str:
+    """What belongs to the function whose tag came just before `text`. A value may itself hold a closing tag."""
+    closed = re.match(rf"(?s)(?:\s*{_PARAMETER}(?:(?!{_PARAMETER}).)*?</parameter>)+\s*(?=</)", text)
+    body = closed[0] if closed else re.split(rf"</function>|</invoke>|</tool_call>|{_XML}", text, maxsplit=1)[0]
+    left_open = body.rfind("<parameter") > body.rfind("</parameter>") >= 0
+    if left_open and (body == text or not re.match(rf"{_WRAPPING}(?:\Z|{_XML})", text[len(body) :])):
+        raise MalformedCall("it breaks off inside a parameter")
+    return body
 
 
 def _xml_parameters(body: str) -> Iterator[tuple[str, str]]:

@@ -95,6 +95,8 @@ def test_other_agents_names_are_translated(name, arguments, meant):
         f"A call is written {CALL} in that format.",
         f"For example:\n```json\n{CALL}\n```",
         f"The file contains:\n{CALL}",
+        f"The log's last line is:\n{CALL}",
+        f"Do not run this:\n```json\n{CALL}\n```",
         f"The log has one entry.\n\n```json\n{CALL}\n```\n\nIt is from Monday.",
         "Qwen wraps calls in `<tool_call>` and `<function=read>`.",
         "The parser waits for a <tool_call> tag first.",
@@ -117,11 +119,17 @@ def test_an_answer_that_holds_json_is_an_answer(text):
         '{"name": "write", "arguments": {"path": "a", "content": "say "hi" twice"}}',
         '{"name": "bash", "arguments": "ls"}',
         "<function=write>\n<parameter=path>\na\n</parameter>\n<parameter=content>\ndef f(",
+        "<function=write>\n<parameter=path>\na\n</parameter>\n<parameter=content>\nIt ends at </function> and then",
     ],
 )
 def test_a_broken_call_is_never_an_answer(text):
     with pytest.raises(MalformedCall):
         parse(text)
+
+
+def test_each_of_gemmas_calls_ends_at_its_own_brace():
+    text = '<|tool_call>call:grep{pattern:<|"|>}\'<|"|>}<tool_call|><|tool_call>call:read{path:<|"|>a.py<|"|>}'
+    assert parse(text)[1] == [("grep", {"pattern": "}'"}), READ]
 
 
 def test_xml_with_no_closing_tags_at_all():
