@@ -10,6 +10,7 @@ from harness.agent.guide.source import Source
 from harness.agent.guide.vocabulary import Work
 from harness.agent.guide.wording import read_wording
 from harness.effects import Mode
+from harness.sandbox.runner import probe
 
 CODE = "LIMIT = 1\nHARD_LIMIT = 1\n\ndef ten(n):\n    return n\n\ndef often(n):\n    return n\n"
 
@@ -188,6 +189,16 @@ def test_only_the_search_for_a_fault_goes_on_to_the_next_line(run, small, task, 
     run(task, {"tool": "edit", "path": "names.txt", "old": "Ada", "new": "Ada"})
     assert offered(small.requests[1])["edit"]["old"] == {"enum": ["Bo"]}
     assert ("answer" not in offered(small.requests[1])) == goes_on
+
+
+@pytest.mark.parametrize(("passes", "moves"), [(False, ["edit"]), (True, ["edit", "answer"])])
+def test_a_fix_is_due_only_if_the_tests_do_fail(run, small, repo, passes, moves):
+    if problem := probe():
+        pytest.skip(problem)
+    (repo / "test_it.py").write_text(f"assert {passes}\n")
+    command = {"tool": "bash", "command": "python3 test_it.py"}
+    run("Fix code.py so that the tests pass", command, agent={"mode": Mode.AUTO})
+    assert list(offered(small.requests[1])) == moves
 
 
 def test_a_second_thing_to_fix_may_follow_the_first(run, small):

@@ -71,7 +71,7 @@ class Steering(Briefing):
                 sources.pop(workspace.display(workspace.root / changed), None)
 
     def _due(self) -> list[Json]:
-        """The calls of which one must come before an answer: a run, a read, or the rest of a change that is begun."""
+        """The calls of which one must come before an answer: a run, a read, or the rest of work that is begun."""
         task, moves = self._task, self._task.moves
         runs_now = self._runs_first() or (task.wording.runs and (self._done or not task.changes))
         if runs_now and not self._gate.record.ran:
@@ -81,10 +81,14 @@ class Steering(Briefing):
         if not task.is_clear:
             return []
         if not self._done:
-            # The fault is not in the line that the model tried. It may find the next one sound too.
-            seeks_fault = task.wording.about(Topic.FAULT) or task.wording.about(Topic.SPELLING)
-            return task.first_change() if seeks_fault and self._changed_nothing else []
+            return task.first_change() if self._fault_remains() else []
         return moves.edits(narrow=False) if self._broke_syntax else task.rest_of_change()
+
+    def _fault_remains(self) -> bool:
+        """The tests have shown it, or it is not in the line that the model tried. Any line may be left as it is."""
+        task, about = self._task, self._task.wording.about
+        just_shown = task.seeks_failure and self._gate.record.failed and len(self._calls) == 1
+        return bool(just_shown) or (self._changed_nothing and (about(Topic.FAULT) or about(Topic.SPELLING)))
 
     def _runs_first(self) -> bool:
         wording = self._task.wording
