@@ -34,6 +34,7 @@ I need to know the LIMIT
 Someone might erase names.txt. Who is listed?
 What does `sh clean.sh` do?
 How do I run pytest?
+Write a summary of code.py
 Don't run the tests. Would they pass?
 ¿Quién cambió LIMIT?
 names.txt を削除してもいいですか
@@ -99,7 +100,6 @@ Ne modifie pas code.py
 Make sure LIMIT is 1
 Update me on code.py
 Set TIMEOUT to 1 in code.py
-Write a summary of code.py
 Write a test for os.path
 Add example.com to the allowed hosts
 Remove every occurrence of names.txt

@@ -72,8 +72,8 @@ def test_a_schema_holds_the_reply_to_real_lines(repo):
     line = 'X = "a\\d é" # \t[^{]'
     (repo / "odd.py").write_text(line + "\n")
     with Session(Workspace(repo, repo), Config(SETTINGS)) as session:
-        schema = Steering(session.gate, "Change X in odd.py", follow_up=False).next_schema()
-    schema["anyOf"][0]["properties"]["new"] = {"const": ""}
+        schema, _declining = Steering(session.gate, "Change X in odd.py", follow_up=False).next_schema()["anyOf"]
+    schema["properties"]["new"] = {"const": ""}
     reply = json.loads("".join(chunk.text for chunk in chat("hi", schema=schema, max_tokens=200)))
     assert (reply["tool"], reply["path"], reply["old"]) == ("edit", "odd.py", line)
 

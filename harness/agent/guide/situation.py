@@ -70,6 +70,11 @@ class Situation:
             return [path for path in survey.new_paths if not orders.refers_to(task, path)]
         return []
 
+    def only_consults(self) -> bool:
+        """Something is to be written about the named files, and not into them."""
+        named = self.survey.named if self.changes == [Work.CREATE] and not self.survey.new_paths else []
+        return bool(named) and all(orders.refers_to(self.wording.task, path) for path in named)
+
     def rest_of_change(self) -> list[Json]:
         """What a clear order still calls for once its first change is made."""
         if self._old_name:

@@ -103,6 +103,8 @@ class Steering(Briefing):
         task, moves = self._task, self._task.moves
         if task.is_clear and self._done >= max(task.wording.parts, len(task.to_create())):
             return []
+        if task.only_consults():
+            return moves.looks()
         if task.changes or not (task.wording.work or self._gate.mode == Mode.PLAN):
             adds = {Work.ADD, Work.CREATE} & {*task.changes}
             return [*(moves.append() if adds else []), *moves.anything(narrow=not self._stumbled)]
