@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.dirs import data_dir
 from harness.errors import HarnessError
 
+SYSTEM_PATH = f"{os.defpath}:/run/current-system/sw/bin"
 SANDBOX_PROGRAMS = ("bwrap",) if sys.platform == "linux" else ()
 SESSION_PROGRAMS = ("rg", *SANDBOX_PROGRAMS)  # what `harness setup` can install for the tools
 

@@ -1,10 +1,10 @@
 """Set-up's side of the terminal: its words, questions and progress, all on standard error."""
 
 import sys
-import termios
 import time
 from typing import Self
 
+from harness.cli.confirm import confirm
 from harness.model.setup.user import Declined, size_text
 from harness.text import printable
 
@@ -55,15 +55,7 @@ class TerminalUser:
 
     def ask(self, question: str) -> bool:
         self.end_line()
-        if sys.stdin.isatty():
-            termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed ahead answers nothing
-        while True:
-            print(f"{printable(question)} [Y/n] ", end="", file=sys.stderr, flush=True)
-            line = sys.stdin.readline()
-            if not line or line.strip().lower() in ("n", "no"):
-                return False
-            if line.strip().lower() in ("", "y", "yes"):
-                return True
+        return confirm(question, default=True)
 
     def agrees(self, question: str) -> bool:
         return self._yes or (self.present and self.ask(question))

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from harness.cli.confirm import confirm
 from harness.cli.options import load
 from harness.config.load import Layers, merge_layers, read_layers
 from harness.config.schema import Config
@@ -62,14 +63,6 @@ def describe_trust(layers: Layers, config: Config) -> str:
     wishes = [*config.withheld, *(f"{words}, should your own settings change" for words in layers.dormant())]
     listed = "".join(f"\n  + {_one_line(words)}" for words in wishes)
     return listed and f"Once you trust it, {layers.repo.file} will:{listed}"
-
-
-def confirm(question: str) -> bool:
-    import termios
-
-    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed before the question is no answer to it.
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _one_line(text: str) -> str:

@@ -1,7 +1,5 @@
 """The user's "always" answers for one workspace, kept outside it."""
 
-import fcntl
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,6 +12,7 @@ from harness.config.state import write_state
 from harness.dirs import private, state_dir
 from harness.effects import Decision
 from harness.errors import UsageError
+from harness.locks import locked
 from harness.text import encodable
 from harness.workspace import Workspace
 
@@ -54,12 +53,8 @@ def _saved_rules(workspace: Workspace) -> Iterator[list[Rule]]:
 
     path = saved_path(workspace)
     private(state_dir())
-    lock = os.open(private(path.parent), os.O_RDONLY)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(private(path.parent)):
         rules = list(read_layer(path).rules) if path.exists() else []
         yield rules
         lists = {str(decision): [rule.text for rule in rules if rule.decision is decision] for decision in Decision}
         write_state(path, tomli_w.dumps({"permissions": lists}))
-    finally:
-        os.close(lock)

@@ -1,10 +1,9 @@
 """Chooses among the models that a server already has."""
 
-import os
-
 from harness.config.schema import ModelSettings
 from harness.errors import HarnessError
 from harness.events import Json
+from harness.machine import memory_bytes
 from harness.model.address import is_loopback
 from harness.model.cloud import is_cloud
 from harness.model.server import Server
@@ -35,10 +34,6 @@ def best_installed(settings: ModelSettings) -> str | None:
         if "completion" in capabilities:
             fallback = fallback or str(entry["name"])
     return fallback
-
-
-def memory_bytes() -> int:
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def _capabilities(server: Server, name: str) -> list[str]:

@@ -6,11 +6,11 @@ from contextlib import closing
 
 from harness.config.schema import ModelSettings
 from harness.events import Json
+from harness.machine import memory_bytes
 from harness.model.address import is_loopback
 from harness.model.base import MIN_WINDOW, Chunk, Model, Request, compact_json, request_body
 from harness.model.calls import native_call
 from harness.model.cloud import entries_named, refuse_cloud
-from harness.model.installed import memory_bytes
 from harness.model.server import Server
 
 WINDOWS = (32768, 16384, MIN_WINDOW)

@@ -4,7 +4,7 @@ import os
 import re
 
 from harness.effects import Decision, Edit, Part, Reach, Read, Run, Use, Verdict
-from harness.policy.paths import below
+from harness.paths import below
 from harness.policy.rulings import NO_SANDBOX
 from harness.shell.programs import GIT, GIT_SHOWS, PROGRAMS
 from harness.shell.wrappers import WRAPPERS

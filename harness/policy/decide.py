@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from harness.config.schema import Config, Rule
 from harness.effects import Access, Decision, Edit, Effect, Mode, Part, Reach, Read, Run, Unknown, Use, Verdict
 from harness.errors import NO_OTHER_ROUTE
+from harness.paths import below
 from harness.policy import hosts
 from harness.policy.built_in import built_in_rules
 from harness.policy.files import FileRules
-from harness.policy.paths import below
 from harness.policy.rulings import NO_RULE, NO_SANDBOX, NOT_IN_PLAN, Ruling, as_part, by, by_mode, shown, widening
 from harness.policy.unconfined import needs_a_sandbox
 from harness.workspace import Workspace

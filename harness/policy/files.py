@@ -8,7 +8,8 @@ from functools import cached_property
 from harness import dirs
 from harness.config.schema import BUILT_IN, Rule
 from harness.effects import Decision, Search
-from harness.policy.paths import PathRules, below, outside_pattern
+from harness.paths import below
+from harness.policy.paths import PathRules, outside_pattern
 from harness.workspace import Workspace
 
 _MOST_ENTRIES = 20_000

@@ -7,17 +7,12 @@ from functools import cached_property
 
 from harness.config.schema import BUILT_IN, Rule
 from harness.effects import Decision
+from harness.paths import below
 from harness.policy.built_in import only_looks_secret
 from harness.workspace import Workspace
 
 _WILD = re.compile(r"\[.*\]|\\.|[*?/]")
 _MOST_SEARCHED = 100  # with more patterns, a set of all the names is quicker
-
-
-def below(path: str, folder: str) -> str | None:
-    """`path` relative to `folder`, "" for the folder itself, and None if it lies elsewhere."""
-    folder = folder.rstrip("/")
-    return path[len(folder) + 1 :] if f"{path}/".startswith(f"{folder}/") else None
 
 
 class _Pattern:

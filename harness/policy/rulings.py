@@ -4,7 +4,7 @@ import os
 
 from harness.config.schema import BUILT_IN, Rule
 from harness.effects import Decision, Edit, Effect, Mode, Part, Reach, Read, Use
-from harness.policy.paths import below
+from harness.paths import below
 from harness.workspace import Workspace
 
 Ruling = tuple[Decision, str, Rule | None]

@@ -6,7 +6,7 @@ from functools import reduce
 from operator import or_
 
 from harness.effects import Access, Decision, Edit, Part, Reach, Read, Run, Verdict
-from harness.sandbox.mounts import within
+from harness.paths import within
 from harness.workspace import Workspace
 
 # What harness does for a command's git: see git/keys.py, git/branches.py and plan/masks.py.

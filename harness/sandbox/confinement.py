@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from harness.effects import Access
+from harness.paths import within
 from harness.sandbox import environment
 from harness.sandbox.backend import Backend, Launch
 from harness.sandbox.git.repositories import Repositories
@@ -16,7 +17,7 @@ from harness.sandbox.git.settings import git_settings, run_by_git
 from harness.sandbox.jobs.job import Job
 from harness.sandbox.jobs.oversight import Oversight
 from harness.sandbox.jobs.process import Completed, Cure, Process
-from harness.sandbox.mounts import Mount, within
+from harness.sandbox.mounts import Mount
 from harness.sandbox.net.network import Network
 from harness.sandbox.places import Places
 from harness.sandbox.plan import home

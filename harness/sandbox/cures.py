@@ -11,10 +11,11 @@ import tomli_w
 
 from harness.dirs import cache_dir, config_dir, state_dir
 from harness.effects import Access, Decision
+from harness.paths import nearest, within
 from harness.sandbox.environment import is_withheld
 from harness.sandbox.files import is_socket, read_regular
 from harness.sandbox.jobs.process import Cure
-from harness.sandbox.mounts import Plan, nearest, within
+from harness.sandbox.mounts import Plan
 from harness.sandbox.net.doors import is_in_use
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ import shutil
 import stat
 from contextlib import suppress
 
-from harness.sandbox.mounts import parents, within
+from harness.paths import parents, within
 
 
 def status_of(path: str, root: str) -> os.stat_result | None:
@@ -67,13 +67,3 @@ def put(root: str, relative: str, content: str | None, mode: int = 0o600) -> Non
                 file.write(os.fsencode(content))
     finally:
         os.close(at)
-
-
-def remove_tree(root: str) -> None:
-    """Also what a command made read-only, as Go does with its modules."""
-    shutil.rmtree(root, ignore_errors=True)
-    if os.path.lexists(root):
-        for directory, names, _ in os.walk(root):
-            for name in names:
-                open_up(os.path.join(directory, name), directory, stat.S_IRWXU)
-        shutil.rmtree(root, ignore_errors=True)

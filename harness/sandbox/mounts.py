@@ -1,9 +1,11 @@
 """What a command sees: the plan that bubblewrap and Seatbelt each carry out."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
+
+from harness.paths import nearest, parents
 
 PINS = "/.harness-pins/tree"  # where pins are added to a running command, under a directory that it cannot enter
 Pins = dict[str, list[str]]
@@ -69,25 +71,3 @@ def same(kind: Kind, path: str) -> Mount:
 
 def by_path(mounts: Iterable[Mount]) -> dict[str, Mount]:
     return {mount.path: mount for mount in mounts}
-
-
-def parents(path: str) -> Iterator[str]:
-    """Nearest first, without `/`."""
-    while path := path.rpartition("/")[0]:
-        yield path
-
-
-def nearest(path: str, among: Container[str]) -> str | None:
-    """`path`, or the closest directory above it, that is one of `among`."""
-    while path and path not in among:
-        path = path.rpartition("/")[0]
-    return path or None
-
-
-def within(path: str, directory: str) -> bool:
-    return path == directory or path.startswith(directory.rstrip("/") + "/")
-
-
-def outermost(paths: Iterable[str]) -> set[str]:
-    every = set(paths)
-    return {path for path in every if every.isdisjoint(parents(path))}

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 
 from harness.effects import Access
 from harness.errors import ToolError
+from harness.paths import within
 from harness.programs import find_program
 from harness.sandbox import environment, selftest
 from harness.sandbox.backend import Backend, Unavailable
 from harness.sandbox.jobs.groups import Groups
 from harness.sandbox.jobs.process import Completed, Cure, Process
-from harness.sandbox.mounts import within
 from harness.sandbox.places import Places
 from harness.sandbox.plan.survey import Survey
 from harness.tree import Tree

@@ -6,12 +6,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from harness.machine import in_container
+from harness.programs import SYSTEM_PATH
 from harness.sandbox.backend import Backend, Unavailable
 from harness.sandbox.files import read_regular
 from harness.sandbox.jobs.process import Process
 from harness.sandbox.linux.procfs import LABEL
 from harness.sandbox.mounts import Kind, Mount, Plan, by_path, same
-from harness.sandbox.plan.toolchains import SYSTEM_PATH, system
+from harness.sandbox.plan.toolchains import system
 
 _SCRIPT = """exec 2>/dev/null
 read -r line <plain && [ "$line" = canary ] && echo >new || echo "an allowed file was out of reach"
@@ -73,17 +75,13 @@ def _cure(complaint: str, bwrap: str | None) -> str:
     for name, value in _SWITCHES.items():
         if _setting(name) == "0":
             return f"User namespaces are switched off. To switch them on:\n\n    sudo sysctl -w {name}={value}\n"
-    if _in_container():
+    if in_container():
         return _CONTAINER
     if _setting("kernel.apparmor_restrict_unprivileged_userns") == "1":
         return _APPARMOR.format(bwrap=os.path.realpath(bwrap))
     if "Microsoft" in os.uname().release:
         return "WSL 1 has no namespaces. In Windows, run: wsl --set-version DISTRIBUTION 2"
     return "It needs user namespaces: `unshare --user --net true` must succeed."
-
-
-def _in_container() -> bool:
-    return os.path.exists("/.dockerenv") or os.path.exists("/run/.containerenv") or "KUBERNETES_PORT" in os.environ
 
 
 def _setting(name: str) -> str:

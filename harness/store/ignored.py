@@ -1,12 +1,13 @@
 """Which paths are not the project's own work: what git ignores, dependencies and caches."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from functools import cache
 from pathlib import Path
 
 from harness.dirs import cache_dir, data_dir, state_dir
 from harness.git import fields, git, git_directories, scratch_repository
+from harness.paths import parents
 from harness.tree import in_git_directory
 
 # Not "venv", which also names source packages. A virtualenv of any name is known by its pyvenv.cfg.
@@ -34,19 +35,13 @@ def holds_dependencies(directory: Path) -> bool:
 def installed_in(root: Path) -> Callable[[str], bool]:
     """The test for whether a relative path lies in a directory of dependencies."""
     holds = cache(lambda directory: holds_dependencies(root / directory))
-    return lambda path: any(map(holds, ancestors(path)))
+    return lambda path: any(map(holds, parents(path)))
 
 
 def own_directories(root: Path) -> tuple[str, ...]:
     """Harness's own directories, each ending in a slash, if the workspace is wide enough to hold them."""
     places = (directory().resolve() for directory in (state_dir, cache_dir, data_dir))
     return tuple(f"{place.relative_to(root)}/" for place in places if place.is_relative_to(root))
-
-
-def ancestors(path: str) -> Iterator[str]:
-    """The directories above a relative path, nearest first."""
-    while path := path.rpartition("/")[0]:
-        yield path
 
 
 def ignored_paths(root: Path, directory: Path) -> set[str]:
@@ -59,7 +54,7 @@ def ignored_paths(root: Path, directory: Path) -> set[str]:
             done = git(root, *_as_work_tree(directory, scratch), *listing)
     paths = {path.rstrip("/") for path in fields(done.stdout)}
     # Git also lists a directory that merely holds nothing else.
-    return paths - {above for path in paths for above in ancestors(path)}
+    return paths - {above for path in paths for above in parents(path)}
 
 
 def _as_work_tree(directory: Path, scratch: Path) -> list[str]:

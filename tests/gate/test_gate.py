@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import uuid
 from pathlib import Path
@@ -164,3 +165,10 @@ def test_the_harness_loads_no_library_from_the_workspace(repo, monkeypatch):
         monkeypatch.setenv("LD_LIBRARY_PATH", f":{repo}")
         assert git(repo, "rev-parse", "HEAD").returncode == 0
         assert "app.py:1" in gate.call("grep", {"pattern": "pri.t"}).text
+
+
+def test_a_command_leaves_nothing_behind_in_its_tmp_however_deep(run, home):
+    dig = "import os\nos.chdir('/tmp')\nfor _ in range(3000): os.mkdir('d'); os.chdir('d')\nos.chmod('..', 0o500)"
+    ran = run(call("bash", command=f"python3 -c {shlex.quote(dig)}"), flags=["--mode", "auto"])
+    assert (ran.code, ran.of("result")[0]["ok"]) == (0, True)
+    assert not any((home / ".cache/harness/sandbox/sessions").iterdir())

@@ -49,7 +49,7 @@ esac; done <&3; exec "${{@:3}}" """
 def test_a_refusal_comes_with_the_cure_for_that_system(monkeypatch, tmp_path, in_docker, settings, cure):
     put_first_on_path(monkeypatch, tmp_path, "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
     monkeypatch.setattr(selftest, "_setting", lambda name: settings.get(name, ""))
-    monkeypatch.setattr(selftest, "_in_container", lambda: in_docker)
+    monkeypatch.setattr(selftest, "in_container", lambda: in_docker)
     problem = probe()
     assert "setting up uid map" in problem and cure.format(bwrap=tmp_path.resolve() / "bin/bwrap") in problem
 

@@ -12,10 +12,11 @@ from tests.setup.mocks import Hub, Library, Mock, tiny_model
 
 # The real command, with its default address, its container and that container's host moved to the test's own.
 _PRELUDE = """
+from harness import machine
 from harness.model import address
 from harness.model.setup import server
 address.DEFAULT_PORTS["ollama"] = {port}
-server.CONTAINER_MARKS = {marks!r}
+machine.CONTAINER_MARKS = {marks!r}
 server.HOST_MACHINE_URLS = {hosts!r}
 from harness.cli.main import main
 main()

@@ -147,7 +147,7 @@ def test_the_recommendation_fits_the_memory(gigabytes, name):
 
 def test_memory_is_the_containers_limit_or_the_graphics_cards(tmp_path, monkeypatch):
     (tmp_path / "memory.max").write_text("300000000\n")
-    monkeypatch.setattr(recommend, "CGROUP_LIMITS", [tmp_path / "memory.max"])
+    monkeypatch.setattr("harness.machine.CGROUP_LIMITS", [tmp_path / "memory.max"])
     monkeypatch.setenv("PATH", str(tmp_path))
     for listing, memory in [("", 2 * 10**8), ("8192\n16384", 24 << 30)]:
         (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho '{listing}'")

@@ -48,7 +48,7 @@ def test_a_broken_download_leaves_no_half_installed_program(bare, home, tmp_path
     failed = bare("setup", "--only", "tools")
     assert failed.returncode == 1
     assert "package manager" in failed.stderr
-    assert [path.name for path in (home / ".local/share/harness/programs").iterdir()] == [".lock"]
+    assert not any((home / ".local/share/harness/programs").iterdir())
     archive.write_bytes(whole)
     assert bare("setup", "--only", "tools").returncode == 0
 

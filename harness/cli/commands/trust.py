@@ -3,8 +3,9 @@ from typing import Annotated
 
 import typer
 
+from harness.cli.confirm import confirm
 from harness.cli.options import ConfigFlag, WorkspaceFlag, YesFlag
-from harness.cli.trust_prompt import announce_ignored, confirm, describe_trust
+from harness.cli.trust_prompt import announce_ignored, describe_trust
 from harness.config import trust as records
 from harness.config.load import merge_layers, read_layers, repo_file
 from harness.errors import UsageError

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from harness.cli.confirm import confirm
 from harness.cli.options import WorkspaceFlag, YesFlag
 from harness.errors import UsageError
 from harness.text import printable
@@ -41,4 +42,4 @@ def _confirm(preview: "Report") -> bool:
     print(printable(preview.describe()), flush=True)
     if not sys.stdin.isatty():
         raise UsageError("Nothing was changed, since there is no terminal to ask on. Pass --yes to go ahead.")
-    return typer.confirm("Go ahead?")
+    return confirm("Go ahead?")

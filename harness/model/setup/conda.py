@@ -1,7 +1,6 @@
 """Programs from conda-forge, installed for this user alone."""
 
 import asyncio
-import fcntl
 import os
 import shutil
 import time
@@ -11,6 +10,7 @@ import rattler
 
 from harness.dirs import cache_dir, private
 from harness.errors import HarnessError
+from harness.locks import locked
 from harness.model.setup.user import LARGE_DOWNLOAD, User, require_room, size_text
 from harness.programs import program_prefix
 
@@ -22,8 +22,7 @@ def install_program(name: str, user: User) -> str:
     """Returns the program's path. Its prefix appears whole or not at all."""
     prefix = program_prefix(name)
     program = prefix / "bin" / name
-    with open(private(prefix.parent) / ".lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(private(prefix.parent)):
         if os.access(program, os.X_OK):  # another set-up got there first
             return str(program)
         draft, downloads = prefix.with_name(f".{name}.partial"), cache_dir() / "conda"

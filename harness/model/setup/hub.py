@@ -1,7 +1,6 @@
 """Safetensors models from Hugging Face. A download that was cut short goes on where it stopped."""
 
 import errno
-import fcntl
 import hashlib
 import io
 import logging
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from harness.dirs import cache_dir, private
 from harness.errors import HarnessError
+from harness.locks import locked
 from harness.model.address import is_loopback
 from harness.model.setup.importing import import_model, is_part_of_model, model_files
 from harness.model.setup.library import user_store
@@ -62,8 +62,7 @@ def find_files(repo: str) -> list[HubFile]:
 def import_from_hub(url: str, repo: str, files: list[HubFile], user: User) -> None:
     folder, size = cache_dir() / "downloads" / repo.replace("/", "--"), sum(file.size for file in files)
     user.confirm_download(f"{repo} ({size_text(size)}) from Hugging Face")
-    with open(private(folder.parent) / ".lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(private(folder.parent)):
         present = sum(path.lstat().st_size for path in private(folder).iterdir())
         needs = [(folder, size - present), *([(user_store(), size * STORE_RATIO)] if is_loopback(url) else [])]
         require_room(f"Importing {repo}", *needs)

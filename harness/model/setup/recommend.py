@@ -5,14 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.model.installed import memory_bytes
+from harness.machine import granted_memory
 from harness.programs import find_program
 
 GB = 10**9
 STARTER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 STARTER_PARAMETERS = 1.7e9
 RAM_SHARE = 2 / 3  # the rest is for the user's own programs
-CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 @dataclass(frozen=True)
@@ -38,11 +37,7 @@ def recommend(memory: float) -> Choice:
 
 def usable_memory(workspace_root: Path | None) -> float:
     """What a model can have: the graphics cards' memory, or a share of the system's."""
-    limits = [memory_bytes()]
-    for path in CGROUP_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    return max(RAM_SHARE * min(limits), _graphics_memory(workspace_root))
+    return max(RAM_SHARE * granted_memory(), _graphics_memory(workspace_root))
 
 
 def _graphics_memory(workspace_root: Path | None) -> int:

@@ -11,17 +11,12 @@ from harness.errors import HarnessError
 from harness.model.address import server_url
 from harness.model.server import Server
 
-CONTAINER_MARKS = ("/.dockerenv", "/run/.containerenv")
 HOST_MACHINE_URLS = ("http://host.docker.internal:11434", "http://host.containers.internal:11434")
 START_SECONDS = 60
 
 
 def _answers(url: str) -> bool:
     return "version" in Server(ModelSettings(host=url)).probe("/api/version")
-
-
-def in_container() -> bool:
-    return any(map(os.path.exists, CONTAINER_MARKS))
 
 
 def host_machine_server() -> str | None:

@@ -10,6 +10,7 @@ import tomli_w
 from harness.config.schema import ModelSettings
 from harness.dirs import config_dir, private
 from harness.errors import HarnessError, UsageError
+from harness.machine import in_container
 from harness.model.address import is_loopback, server_url
 from harness.model.base import Model
 from harness.model.cloud import entries_named
@@ -60,7 +61,7 @@ class Setup:
                     f"No model server answers at {self.url}. Start it there, or correct --host, model.host or "
                     "OLLAMA_HOST. Harness starts a server of its own only when none of them names one."
                 ) from None
-        if server.in_container() and not server.started_before() and self._use_host_machine():
+        if in_container() and not server.started_before() and self._use_host_machine():
             return
         pid = server.start_server(self.get_program("ollama"))
         self.user.say(f"Started Ollama on {self.url}, with cloud features off. `kill {pid}` stops it.")

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.git import git, git_directories
+from harness.paths import nearest, within
 from harness.sandbox.files import read_regular, status_of
-from harness.sandbox.mounts import nearest, within
 from harness.workspace import Workspace
 
 _MOST_NAMES = 100

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from harness.git import git_directories
+from harness.paths import nearest, within
 from harness.sandbox.files import read_regular, status_of
 from harness.sandbox.git.settings import settings_in
-from harness.sandbox.mounts import nearest, within
 from harness.workspace import Workspace
 
 _CONFIGS = ("config", "config.worktree")

@@ -9,8 +9,8 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from harness.dirs import private, state_dir
+from harness.paths import outermost, within
 from harness.sandbox.files import open_up
-from harness.sandbox.mounts import outermost, within
 from harness.workspace import Workspace
 
 _NAMED = 5

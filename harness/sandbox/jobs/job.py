@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from harness.effects import Access
-from harness.sandbox.mounts import Kind, Mount, Plan, nearest, same
+from harness.paths import nearest
+from harness.sandbox.mounts import Kind, Mount, Plan, same
 from harness.sandbox.plan.restrictions import Restrictions, is_named
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")

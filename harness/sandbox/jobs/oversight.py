@@ -6,12 +6,13 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from harness.paths import within
 from harness.sandbox.backend import Backend
 from harness.sandbox.files import status_of
 from harness.sandbox.git.repositories import Repositories
 from harness.sandbox.jobs.job import Job
 from harness.sandbox.linux.bubblewrap import Bubblewrap
-from harness.sandbox.mounts import Kind, Plan, within
+from harness.sandbox.mounts import Kind, Plan
 from harness.sandbox.places import Places
 from harness.sandbox.plan.survey import Survey
 from harness.workspace import Workspace

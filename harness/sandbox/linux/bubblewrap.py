@@ -17,13 +17,13 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from harness.programs import find_program
+from harness.paths import parents
+from harness.programs import SYSTEM_PATH, find_program
 from harness.sandbox.backend import Launch, Unavailable
 from harness.sandbox.linux import seccomp
 from harness.sandbox.linux.procfs import LABEL, Processes
 from harness.sandbox.linux.watchdog import THREAD_LIMIT, Watchdog
-from harness.sandbox.mounts import PINS, Kind, Mount, Pins, Plan, parents, same
-from harness.sandbox.plan.toolchains import SYSTEM_PATH
+from harness.sandbox.mounts import PINS, Kind, Mount, Pins, Plan, same
 
 _NAMESPACES = ("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc")
 # Root owns the host's /dev/null, and could change its mode. With SIGCHLD ignored, orphans leave no zombies.

@@ -7,7 +7,7 @@ import signal
 import threading
 from collections.abc import Callable, Sequence
 
-from harness.sandbox.files import read_regular
+from harness.machine import granted_memory
 from harness.sandbox.linux.procfs import Processes
 
 PROCESS_LIMIT = 1024
@@ -20,9 +20,7 @@ _PAGE = os.sysconf("SC_PAGE_SIZE")
 
 def memory_limit() -> int:
     """Half of what the machine, or the container, has; the model needs the rest."""
-    container = read_regular("/sys/fs/cgroup/memory.max").strip()
-    machine = os.sysconf("SC_PHYS_PAGES") * _PAGE
-    return min(machine, int(container) if container.isdigit() else machine) // 2
+    return granted_memory() // 2
 
 
 def free_space(path: str) -> int:

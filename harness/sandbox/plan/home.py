@@ -3,10 +3,10 @@
 import os
 import re
 
+from harness.paths import within
 from harness.sandbox.environment import without_login
 from harness.sandbox.files import put, read_regular
 from harness.sandbox.git.settings import GitSettings, gitconfig
-from harness.sandbox.mounts import within
 from harness.sandbox.places import Places
 
 # Each file, and the variable that may name another in its place.

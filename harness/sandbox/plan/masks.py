@@ -9,10 +9,11 @@ from functools import cache
 from itertools import count
 from pathlib import Path
 
+from harness.paths import nearest
 from harness.sandbox.files import read_regular
 from harness.sandbox.git.index import Indexes, Repository, Tracked, is_changed
 from harness.sandbox.git.settings import without_credentials
-from harness.sandbox.mounts import Kind, Mount, nearest
+from harness.sandbox.mounts import Kind, Mount
 from harness.sandbox.places import Places
 from harness.workspace import Workspace
 

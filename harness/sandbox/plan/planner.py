@@ -8,10 +8,11 @@ from functools import cached_property
 
 from harness.dirs import cache_dir, config_dir, state_dir
 from harness.effects import Access, Decision
+from harness.paths import nearest, outermost, within
 from harness.sandbox.approved import CLEAN, STASH
 from harness.sandbox.files import is_socket, read_regular
 from harness.sandbox.git.repositories import Repositories
-from harness.sandbox.mounts import Kind, Mount, Plan, by_path, nearest, outermost, same, within
+from harness.sandbox.mounts import Kind, Mount, Plan, by_path, same
 from harness.sandbox.places import Places
 from harness.sandbox.plan.downloads import Downloads
 from harness.sandbox.plan.masks import Masks

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from harness.errors import ToolError
+from harness.paths import nearest, outermost, parents, within
 from harness.sandbox.files import status_of
-from harness.sandbox.mounts import nearest, outermost, parents, within
 from harness.sandbox.plan.survey import ANY_NAME, Survey
 
 MOUNT_LIMIT = 20_000  # the kernel takes 100,000, and each may need its directories pinned

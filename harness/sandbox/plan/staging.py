@@ -10,8 +10,10 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 
-from harness.sandbox.files import put, remove_tree
-from harness.sandbox.mounts import Kind, Mount, Plan, parents
+from harness.paths import parents
+from harness.sandbox.files import put
+from harness.sandbox.mounts import Kind, Mount, Plan
+from harness.scratch import remove_tree
 
 _LARGEST_COPY = 16 << 20
 _STAGE = "stage-"

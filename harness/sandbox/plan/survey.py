@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Container, Iterable
 from typing import TYPE_CHECKING
 
 from harness.config.schema import BUILT_IN
+from harness.paths import nearest
 from harness.sandbox.files import is_socket, open_up, status_of
-from harness.sandbox.mounts import nearest
 from harness.tree import Tree, in_git_directory
 
 if TYPE_CHECKING:

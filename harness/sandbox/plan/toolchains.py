@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from harness.sandbox.mounts import Kind, Mount, nearest, outermost, parents, same, within
+from harness.paths import nearest, outermost, parents, within
+from harness.sandbox.mounts import Kind, Mount, same
 
-SYSTEM_PATH = f"{os.defpath}:/run/current-system/sw/bin"
 _SYSTEM = ["/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store"]
 _SYSTEM += ["/snap", "/run/current-system/sw", "/var/lib/dpkg", "/var/lib/ca-certificates", "/sys/devices/system/cpu"]
 _SYSTEM += ["/System", "/Library", "/Applications", "/private/etc", "/private/var/db", "/private/var/select"]

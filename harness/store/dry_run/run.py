@@ -2,18 +2,22 @@
 
 import os
 import stat
+import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from functools import cache
 from pathlib import Path
 from typing import Self
 
+from harness.dirs import cache_dir, private
+from harness.errors import UsageError
 from harness.git import git_directories
+from harness.paths import parents
 from harness.policy.decide import Policy
+from harness.scratch import scratch_directory
 from harness.store.dry_run.copier import Copier
-from harness.store.dry_run.scratch import scratch_directory
 from harness.store.dry_run.view import View
-from harness.store.ignored import ancestors, ignored_among, is_virtualenv
+from harness.store.ignored import ignored_among, is_virtualenv
 from harness.store.patch import Version, as_git_reads, make_patch
 from harness.store.undo.checkpoints import Checkpoints
 from harness.tree import Tree
@@ -59,7 +63,7 @@ class DryRun:
 
     def _make_view(self, stack: ExitStack) -> None:
         origin = self._real.root
-        scratch = stack.enter_context(scratch_directory(origin, is_large=lambda: self._is_large))
+        scratch = stack.enter_context(scratch_directory(_place_outside(origin), is_large=lambda: self._is_large))
         root = scratch / "tree" / (origin.name or "root")
         root.parent.mkdir()
         copier = Copier(origin, root, stack)
@@ -92,7 +96,7 @@ class DryRun:
                 return True
             return path not in self._originals and is_virtualenv(f"{self.workspace.root}/{path}")
 
-        paths = {path for path in paths if not any(map(is_left_out, (path, *ancestors(path))))}
+        paths = {path for path in paths if not any(map(is_left_out, (path, *parents(path))))}
         new = [path for path in paths if not self._was(path)]
         return paths - ignored_among(self._real.root, self.workspace.root, new, self._git_excludes()) if new else paths
 
@@ -125,6 +129,14 @@ class DryRun:
             file.chmod(mode | stat.S_IRUSR)
         with open(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as content:
             return Version(mode, content.read())
+
+
+def _place_outside(origin: Path) -> Path:
+    places = cache_dir() / "dry-runs", Path(tempfile.gettempdir(), f"harness-dry-runs-{os.getuid()}")
+    place = next((place for place in places if not place.resolve().is_relative_to(origin)), None)
+    if place is None or private(place).lstat().st_uid != os.geteuid():
+        raise UsageError(f"A dry run needs a directory of your own outside {origin}. Set XDG_CACHE_HOME to one.")
+    return place
 
 
 def _open_up(path: str) -> bool:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+from harness.locks import locked
 from harness.store.ignored import is_gits
-from harness.store.locks import locked
 from harness.store.originals import Originals
 from harness.store.undo import limits
 from harness.store.undo.contents import MIRRORED, NOT_KEPT, object_name

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from harness.dirs import private
 from harness.effects import Effect
-from harness.store.ignored import ancestors, in_cache, installed_in, is_gits
+from harness.paths import parents
+from harness.store.ignored import in_cache, installed_in, is_gits
 from harness.store.originals import Originals
 from harness.store.undo import limits
 from harness.store.undo.baseline import Stopped
@@ -114,7 +115,7 @@ class Checkpoints:
         relative = [str(path.relative_to(self._root)) for path in absolute if self._root in path.parents]
         if self._baseline.ignores_case:
             relative = [listed_spelling(self._root, path) for path in relative]
-        return {name for path in relative for name in (path, *ancestors(path))}
+        return {name for path in relative for name in (path, *parents(path))}
 
     def _version(self, state: State, hidden: bool) -> "Version | None":
         from harness.store.patch import Version
@@ -161,7 +162,7 @@ class Checkpoints:
         from harness.store.undo.restore import Restorer
 
         self._baseline.keep(plan.large_files_replaced())
-        touched = {*plan.targets, *(above for path in plan.targets if path[0] != "/" for above in ancestors(path))}
+        touched = {*plan.targets, *(above for path in plan.targets if path[0] != "/" for above in parents(path))}
         with self._recorder.recording_only(self._history.add_task(task.session, verb, reverses=task.id), touched):
             failures = Restorer(self._root, plan).run()
         self._baseline.keep(path for path, target in plan.targets.items() if target.kept and path not in failures)
@@ -179,7 +180,7 @@ class Checkpoints:
 def _without_uncovered(changes: Changes) -> Changes:
     """What seems new in a directory that could not be read before may only have come into sight."""
     shut = {path for path, (first, *_) in changes.items() if first.before.is_directory and ~first.before.mode & 0o500}
-    return {path: steps for path, steps in changes.items() if steps[0].before.mode or shut.isdisjoint(ancestors(path))}
+    return {path: steps for path, steps in changes.items() if steps[0].before.mode or shut.isdisjoint(parents(path))}
 
 
 def _is_work(path: str) -> bool:

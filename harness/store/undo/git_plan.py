@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from harness.git import git, scratch_repository
-from harness.store.ignored import ancestors
+from harness.paths import parents
 from harness.store.undo.history import ABSENT, Changes, State, Step
 from harness.store.undo.plan import Plan
 
@@ -25,7 +25,7 @@ def plan_git(plan: Plan, root: Path, changes: Changes, *, redo: bool) -> None:
 
     groups: dict[str, dict[str, Step]] = {}
     for path, steps in changes.items():
-        if directory := next(filter(is_git_directory, ancestors(path)), None):
+        if directory := next(filter(is_git_directory, parents(path)), None):
             # Only the last run: before it, the user has used git, and that must stand.
             groups.setdefault(directory, {})[path[len(directory) + 1 :]] = steps[-1]
     for directory in {*groups, *filter(None, map(_main_directory, groups))}:

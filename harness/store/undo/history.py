@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.dirs import private, state_dir
+from harness.locks import locked
 from harness.store.database import Database
-from harness.store.locks import locked
 from harness.store.undo.contents import NOT_KEPT, Contents
 from harness.store.undo.limits import MIB, TOTAL_BYTES
 from harness.text import encodable

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from harness.errors import HarnessError
 from harness.git import git_directories
-from harness.store.ignored import ancestors, own_directories
+from harness.paths import parents
+from harness.store.ignored import own_directories
 from harness.store.originals import Originals
 from harness.store.undo.baseline import Baseline, Owner, nobody
 from harness.store.undo.history import History, State, Step
@@ -157,7 +158,7 @@ class Recorder:
 
 def _changed_between(root: Path, path: str, since: int, until: int) -> bool:
     # A file keeps its own time when its directory moves. A removal has no time, and bringing it back harms nothing.
-    for name in (path, *ancestors(path)):
+    for name in (path, *parents(path)):
         try:
             changed = os.lstat(root / name).st_ctime_ns
         except OSError:

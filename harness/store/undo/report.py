@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from harness.store.ignored import ancestors, in_cache, is_gits
+from harness.paths import parents
+from harness.store.ignored import in_cache, is_gits
 from harness.store.undo.limits import summarize
 
 if TYPE_CHECKING:
@@ -53,10 +54,10 @@ def report_of(verb: str, prompt: str, plan: "Plan", failures: dict[str, str] | N
     """`failures` is None for a plan that has not been carried out."""
     conflicts = dict.fromkeys(plan.conflicts, CHANGED_SINCE) | plan.spared | (failures or {})
     paths = {path for path in plan.targets if path not in conflicts and not in_cache(path)}
-    parents = {above for path in plan.targets for above in ancestors(path)}
+    folders = {above for path in plan.targets for above in parents(path)}
     restored: set[str] = set()
     removed: set[str] = set()
-    for path in paths - parents - plan.merged:
+    for path in paths - folders - plan.merged:
         target = plan.targets[path]
         if not is_gits(path):
             name = path + "/" * (target if target.mode else plan.found[path]).is_directory

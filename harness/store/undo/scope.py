@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from harness.effects import Edit, Effect, Read, Run
-from harness.store.ignored import ancestors
+from harness.paths import parents
 from harness.store.undo.limits import TOTAL_BYTES
 
 
@@ -16,7 +16,7 @@ def named_edits(effects: Sequence[Effect]) -> list[str] | None:
     paths = [effect.path for effect in effects if isinstance(effect, Edit)]
     # `sed -i` replaces a link, a redirection follows it, and `mkdir -p a/../b` makes both.
     entries = [os.path.join(os.path.realpath(parent), name) for parent, name in map(os.path.split, paths)]
-    return entries + [os.path.realpath(each) for path in paths for each in (path, *ancestors(path))]
+    return entries + [os.path.realpath(each) for path in paths for each in (path, *parents(path))]
 
 
 def files_at_risk(effects: Sequence[Effect]) -> list[str]:

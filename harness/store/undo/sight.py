@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
-from harness.store.ignored import ancestors
+from harness.paths import parents
 
 _KINDS = stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK
 
@@ -48,7 +48,7 @@ class Sight:
         return sizes
 
     def _look_down_to(self, directory: str) -> None:
-        for each in reversed([directory, *takewhile(lambda up: up not in self._is_directory, ancestors(directory))]):
+        for each in reversed([directory, *takewhile(lambda up: up not in self._is_directory, parents(directory))]):
             status = self.status(each)
             self._is_directory[each] = status is not None and stat.S_ISDIR(status.st_mode)
 
