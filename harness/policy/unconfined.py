@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from harness.effects import Run
+from harness.shell.rustup import may_download_toolchain
 
 _RUNS_A_PROGRAM = re.compile(
     rb"^\s*(\[(filter|include|gpg)|(\[.*\]\s*)?(fsmonitor|textconv|external|command|promisor|partialclone)\b)",
@@ -16,6 +17,8 @@ def needs_a_sandbox(run: Run) -> bool:
     name = os.path.basename(run.argv[0]).rstrip("0123456789.")
     if name == "git":
         return _git_may_run_programs(run.cwd)
+    if may_download_toolchain(run):
+        return True
     # The project's files tell these what to download, where to report, and which checkouts to ask git about.
     return name in ("npm", "pip", "go") and run.argv[1:] not in (("--version",), ("-v",), ("-V",))
 

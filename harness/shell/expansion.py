@@ -85,7 +85,7 @@ class Expansion:
                 spills |= piece.kind != "text" and "@" in piece.text[:80] and piece.kind in ("variable", "parameter")
                 chunks = [escape(value) if piece.quoted else value]
             else:
-                value = value if self.state.get("IFS") is None and "\\" not in value else UNKNOWN
+                value = value if self._splits_plainly(value) else UNKNOWN
                 spills |= UNKNOWN in value
                 chunks = re.split(r"[ \t\n]+", value)
             for index, chunk in enumerate(chunks):
@@ -98,6 +98,10 @@ class Expansion:
             fields = [Vanishing(field) if _ONLY_NUMBERS.fullmatch(field) else field for field in fields]
         # What is unknown and unquoted may be any number of words.
         return [*fields, UNKNOWN] if spills else fields
+
+    def _splits_plainly(self, value: str) -> bool:
+        may_be_extended_glob = "(" in value and "extglob" in self._findings.line
+        return self.state.get("IFS") is None and "\\" not in value and not may_be_extended_glob
 
     def _all_items(self, word: Word) -> list[str]:
         """What a word gives that is just "$@" or "${name[@]}", where that is known."""

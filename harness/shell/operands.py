@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from harness.effects import Reach
 from harness.shell.findings import Findings
+from harness.shell.globs import expand_glob, is_glob
 from harness.shell.options import Arguments, Program, read_arguments
-from harness.shell.programs import NAME_FILTERS, OTHER, PATTERN_FLAGS, PROGRAMS
+from harness.shell.programs import IMPLIED_SUFFIXES, NAME_FILTERS, OTHER, PATTERN_FLAGS, PROGRAMS
 from harness.shell.queries import as_query
 from harness.shell.state import State
 from harness.shell.syntax import UNKNOWN, known
@@ -97,9 +98,20 @@ class Operands:
                 self._findings.unknown("a word that is not known until it runs may be a flag. Write it out", "read")
             elif word != "-" or name in ("tee", "touch"):
                 self._file(role, word, recursive)
+            if role == "read" and name in IMPLIED_SUFFIXES and known(self.state.path(word)):
+                self._archives(word, IMPLIED_SUFFIXES[name])
             if role in ("read", "guess") and arguments.has(program.in_place):
                 self._edit_in_place(program, arguments, word)
         return not scripts or self._script(name, "\n".join(scripts))
+
+    def _archives(self, word: str, suffixes: Sequence[str]) -> None:
+        """Those that `word` may stand for. unzip expands wildcards by itself, to hidden files too."""
+        for name in (word + suffix for suffix in ("", *suffixes)):
+            folder, file = os.path.split(name)
+            patterns = [name, os.path.join(folder, f".{file}")] if ".zip" in suffixes and is_glob(name) else []
+            matches = [match for each in patterns for match in expand_glob(each, self.state.cwd, self._findings)]
+            for path in matches or [name]:
+                self._file("guess", path)
 
     def _selected(self, glob: str) -> None:
         """A glob such as *.pem or .env*, taken as a name, meets the rules that its files would meet."""

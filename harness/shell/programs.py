@@ -35,19 +35,21 @@ _PYTEST = Program(text="-k -m -W --deselect --ignore --ignore-glob")
 _PYTHON = Program(text="-c -W -X")
 
 PROGRAMS: dict[str, Program] = {
-    **dict.fromkeys(["cat", "rev", "cmp", "comm", "sum", "tsort", "pr", "bc", "readelf"], _reader()),
+    **dict.fromkeys(["cat", "rev", "cmp", "comm", "sum", "tsort", "pr", "bc", "who", "users"], _reader()),
     **dict.fromkeys(["zcat", "bzcat", "xzcat"], _reader(only="-f -q")),
     **dict.fromkeys(
         ["cksum", "shasum", "b2sum", "md5sum", *(f"sha{bits}sum" for bits in (1, 224, 256, 384, 512))],
         _reader(text="-a -l", unsafe="-c --check"),
     ),
-    **dict.fromkeys(["sdiff", "diff3"], _reader(text="-w", only="-w -s -l -i -b -B -m -A")),
-    **dict.fromkeys(["nm", "objdump", "size"], _reader(unsafe="--plugin", unsafe_operand="@.*")),
+    **dict.fromkeys(["sdiff", "diff3"], _reader(text="-w", only="-w -s -l -i -b -B -m -A", recursive="always")),
+    # These take more arguments from @file, even where a flag's value is due.
+    **dict.fromkeys(["nm", "objdump", "size", "readelf", "strings"], _reader(unsafe="--plugin", unsafe_operand="@.*")),
     **dict.fromkeys(
         ["cloc", "tokei"],
         _reader(
             text="-t -e --exclude --exclude-dir --include-lang",
             only="-t -e --exclude --exclude-dir --include-lang --by-file --files --json --quiet",
+            unsafe_operand=r"\+.*",  # to Perl, +out=x is a flag
             recursive="always",
         ),
     ),
@@ -71,7 +73,6 @@ PROGRAMS: dict[str, Program] = {
     "column": _reader(text="-s -c -o"),
     "od": _reader(text="-A -j -N -t"),
     "hexdump": _reader(text="-n -s -e", reads="-f"),
-    "strings": _reader(text="-n"),
     "file": _reader(unsafe="-C --compile -f --files-from -m --magic-file"),
     "xxd": Program("read edit", True, text="-l -s -c -g", only="-l -s -c -g -p -b -u -i -r"),
     "uniq": Program("read edit", True, text="-f -s -w"),
@@ -142,10 +143,8 @@ PROGRAMS: dict[str, Program] = {
                 "lscpu",
                 "factor",
                 "logname",
-                "users",
                 "pidof",
                 "vmstat",
-                "who",
                 "lsb_release",
                 "sw_vers",
             ),
@@ -244,6 +243,12 @@ GIT_SHOWS = {
     "remote": (0, ""),
     "symbolic-ref": (1, ""),
     "config": (1, "--get --get-all --get-regexp"),
+}
+
+# These also look for an archive under its name with a suffix added.
+IMPLIED_SUFFIXES = {
+    **dict.fromkeys(["gzip", "gunzip", "zcat", "zgrep"], (".gz", ".z", "-z", ".Z")),
+    **dict.fromkeys(["unzip", "zipinfo"], (".zip", ".ZIP")),
 }
 
 # In a program that is not listed, the value of one of these is a pattern or a message, wherever it stands.

@@ -29,6 +29,7 @@ _VERSIONS_AND_HELP = {
 _ANSWERS = {name: pattern for names, pattern in _VERSIONS_AND_HELP.items() for name in names.split()}
 _NO_FILES = Program("text", True)
 
+_PORT_FILTER = r"[sd]port|state|listening|established|[\s\d=:()]"
 _look = partial(Program, harmless=True)
 _NPM = _look("text", text="--depth --omit", only="--depth --omit --all -a --json --long -l --parseable -p")
 _PIP = _look("text", text="--format", only="--format --all -l --local -f --files -v --verbose --not-required")
@@ -46,9 +47,10 @@ _FORMS = {
     **dict.fromkeys(["bzip2", "xz"], _look("read", needs="-c", only="-c -d -v -k -q -9")),
     **dict.fromkeys(["npm ls", "npm list", "npm explain", "npm root", "npm prefix"], _NPM),
     **dict.fromkeys(["pip list", "pip show", "pip freeze", "pip check"], _PIP),
-    "ss": _look("text", only="-a -l -n -p -t -u -x -4 -6"),
+    # ss and lsof look up a host that a filter names.
+    "ss": _look("text", only="-a -l -n -p -t -u -x -4 -6", unsafe_operand=f"(?!({_PORT_FILTER})*$).*"),
     "netstat": _look("text", only="-a -l -n -p -t -u -r"),
-    "lsof": _look("list", text="-p", attached="-i -s", only="-i -n -p -s -t -P", unsafe_operand=r"\+.*"),
+    "lsof": _look("list", text="-p", attached="-i -s", only="-i -n -p -s -t -P", unsafe_operand=r"\+.*|.*@.*"),
     "go env": _look("text", only="-j -s -o -n"),  # -json
     "git apply": _look(
         "read", needs="--check --stat --numstat --summary", only="--check --stat --numstat --summary -v"
@@ -75,4 +77,5 @@ def as_query(name: str, words: Sequence[str]) -> tuple[Program, Sequence[str]] |
 def _fits(form: Program, words: Sequence[str]) -> bool:
     arguments = read_arguments(form, words)
     has_stray_value = any(value and flag not in form.values for flag, value in arguments.flags)
+    arguments.operands += arguments.values(form.attached)
     return form.is_harmless_with(arguments) and not has_stray_value

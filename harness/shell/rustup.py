@@ -24,9 +24,18 @@ def distrust_own_toolchains(effects: list[Effect]) -> list[Effect]:
     return [replace(each, harmless=False) if isinstance(each, Run) and is_steered(each) else each for each in effects]
 
 
-def _names_a_folder(cwd: str) -> bool:
+def may_download_toolchain(run: Run) -> bool:
+    """rustup first installs the one that such a file names."""
+    return os.path.basename(run.argv[0]) in _PROXIES and bool(_toolchain_files(run.cwd))
+
+
+def _toolchain_files(cwd: str) -> list[Path]:
     start = Path(os.path.realpath(cwd))
-    files = [folder / name for folder in (start, *start.parents) for name in _FILES if os.path.lexists(folder / name)]
+    return [folder / name for folder in (start, *start.parents) for name in _FILES if os.path.lexists(folder / name)]
+
+
+def _names_a_folder(cwd: str) -> bool:
+    files = _toolchain_files(cwd)
     try:
         texts = [None if file.is_symlink() or not file.is_file() else file.read_bytes() for file in files]
     except OSError:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import combinations, takewhile
+from itertools import chain, product, takewhile
 from typing import NamedTuple
 
 from harness.shell.builtins import DECLARERS
@@ -11,7 +11,7 @@ from harness.shell.findings import Findings
 from harness.shell.launching import Call
 from harness.shell.redirects import note_redirects
 from harness.shell.state import State
-from harness.shell.syntax import MAX_LENGTH, UNKNOWN, Command, Piece, Vanishing, Word, literal
+from harness.shell.syntax import COMMIT, MAX_LENGTH, NUMBER, UNKNOWN, Command, Piece, Vanishing, Word, literal
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=(.*)", re.DOTALL | re.ASCII)
 _MOST_VANISHING = 4
@@ -75,11 +75,19 @@ def _assign(assignment: _Assignment, expansion: Expansion, export: bool) -> str:
 
 
 def _readings(argv: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    """With and without each word that may vanish, since a flag would then take the next word as its value."""
-    places = [index for index, word in enumerate(argv[:-1]) if index and isinstance(word, Vanishing)]
-    if len(places) > _MOST_VANISHING:
-        yield tuple(UNKNOWN if index in places else word for index, word in enumerate(argv))
-        return
-    for count in range(len(places) + 1):
-        for gone in combinations(places, count):
-            yield tuple(word for index, word in enumerate(argv) if index not in gone)
+    """A number is empty if its command failed, which can make a flag of a word, or change which word is a value."""
+    choices = [_forms(word, 0 < index < len(argv) - 1) for index, word in enumerate(argv)]
+    if sum(len(forms) > 1 for forms in choices) > _MOST_VANISHING:
+        choices = [forms if len(forms) == 1 else [(UNKNOWN,)] for forms in choices]
+    for words in product(*choices):
+        yield tuple(chain.from_iterable(words))
+
+
+def _forms(word: str, is_inner: bool) -> list[tuple[str, ...]]:
+    if isinstance(word, Vanishing):
+        return [(word,), ()] if is_inner else [(word,)]
+    if NUMBER not in word:
+        return [(word,)]
+    emptied = {word.lstrip(NUMBER), word.replace(NUMBER, ""), word.replace(COMMIT, "").replace(NUMBER, "")} - {word}
+    # After a backslash, the next character is escaped in the number's place.
+    return [(word,), *((each,) for each in sorted(emptied) if each.startswith("-") or f"\\{NUMBER}" in word)]

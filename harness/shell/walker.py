@@ -180,6 +180,8 @@ class Walker:
     def _for(self, head: Command, body: Node, state: State) -> list[State]:
         self._findings.text = head.text
         name = literal(head.words[0]) or UNKNOWN
+        if not name.isidentifier():
+            self._findings.unknown("the loop's variable has no plain name")
         expansion = Expansion(state, self._findings, self._substitute)
         values = [value for word in head.words[1:] for value in expansion.fields(word)]
         states, rounds = [expansion.state], self._rounds

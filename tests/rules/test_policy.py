@@ -251,6 +251,23 @@ def test_cargo_is_not_harmless_where_the_project_brings_its_own_toolchain(tmp_pa
     assert Judge(tmp_path.resolve())("cd crate && cargo --version") == expected
 
 
+def test_without_a_sandbox_cargo_asks_where_it_may_download_a_toolchain(tmp_path):
+    judge = Judge(tmp_path.resolve())
+    assert judge("cargo --version", sandboxed=False) == "allow"
+    (tmp_path / "rust-toolchain").write_text("nightly\n")
+    assert judge("cargo --version", sandboxed=False) == "ask"
+
+
+@pytest.mark.parametrize(
+    "line", ["zcat dump.sql", "gzip -dc dump.sql", "zgrep a dump.sql", "unzip -p .a", "unzip -p '*'"]
+)
+def test_a_denied_archive_is_denied_under_the_names_that_its_reader_completes(tmp_path, line):
+    for name in ("dump.sql.gz", ".a.zip"):
+        (tmp_path / name).touch()
+    assert Judge(tmp_path.resolve())(line) == "allow"
+    assert Judge(tmp_path.resolve(), deny=["Read(*.gz)", "Read(*.zip)"])(line) == "deny"
+
+
 def test_a_grant_needs_the_line_to_itself(project):
     grants = (Grant("tox:*", read=(".env",)), Grant("mcp__db", env=("KEY",)))
     judge = Judge(project, ALLOW, sandbox=SandboxSettings(grant=grants))
