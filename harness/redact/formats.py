@@ -13,6 +13,7 @@ from harness.redact.values import (
     Hint,
     hint_of,
     is_base64,
+    is_doubtful_phrase,
     is_doubtful_word,
     looks_like_password,
     random_tokens,
@@ -55,8 +56,13 @@ def secrets_in_file(path: str, text: str) -> Found:
     public = {value for name, value, _ in settings if value.isalpha() and hint_of(name) == Hint.SETTING}
     settings = [(name, value, hint) for name, value, hint in dict.fromkeys(settings) if value not in public]
     secrets = [(name, secret) for name, value, hint in settings for secret in secrets_in_value(value, hint)]
+    if len(settings) > _MOST_SETTINGS:
+        return Found(secrets, [])
     words = [(name, value) for name, value, hint in settings if is_doubtful_word(value, hint)]
-    return Found(secrets, words if len(settings) <= _MOST_SETTINGS else [])
+    phrases = {(name, value) for name, value, hint in settings if is_doubtful_phrase(value, hint)}
+    return Found(
+        [each for each in secrets if each not in phrases], words + [each for each in secrets if each in phrases]
+    )
 
 
 def _settings(file: str, text: str) -> Iterator[Setting]:

@@ -4,7 +4,7 @@ import html
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from urllib.parse import quote, quote_plus
 
 from harness.redact.values import SHORTEST, hint_of, secrets_in_value
@@ -19,7 +19,7 @@ _FEW = 300  # up to here, searching for each secret beats indexing the text
 class Redactor:
     """`in_use` picks, from words that may be passwords, those that the project itself uses, which are left alone."""
 
-    def __init__(self, in_use: Callable[[Collection[str]], Collection[str]] = lambda words: ()) -> None:
+    def __init__(self, in_use: Callable[[Mapping[str, str]], Collection[str]] = lambda words: ()) -> None:
         self._in_use = in_use
         self._doubtful: dict[str, str] = {}  # word -> name; judged only once one turns up, since that takes a search
         self._placeholders: dict[str, str] = {}
@@ -100,6 +100,11 @@ class Redactor:
                 if secret in self._placeholders and not _is_chance(secret, text, start):
                     spans.append((start, start + len(secret), secret))
         return sorted(spans, key=lambda span: (span[0], -span[1]))
+
+
+def stands_in(word: str, text: str) -> bool:
+    """Whether `word`, if it were secret, would be blanked in `text`."""
+    return any(not _is_chance(word, text, start) for start, _ in _occurrences(text, [word]))
 
 
 def _occurrences(text: str, heads: Collection[str]) -> Iterator[tuple[int, str]]:

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from harness.effects import Access, Decision
 from harness.policy.decide import Policy
@@ -36,7 +36,7 @@ class Secrets:
         granted = [path for pattern in patterns for path in {pattern, *glob.glob(pattern, include_hidden=True)}]
         self._sources.learn_files(path for path in granted if policy.read_denied(path, os.path.isdir(path)))
 
-    def _words_in_use(self, words: Collection[str]) -> set[str]:
+    def _words_in_use(self, names: Mapping[str, str]) -> set[str]:
         from harness.redact.project import words_in_use
 
-        return words_in_use(self._workspace.real_root, self._policy, words)
+        return words_in_use(self._workspace.real_root, self._policy, names)

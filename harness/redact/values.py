@@ -40,7 +40,10 @@ _NEVER_SECRET = re.compile(
     r"true|false|none|null|undefined|enabled|disabled|localhost|development|production|staging|testing|default"
     r"|password|pass|secret|token|changeme|example|dummy|todo|empty|admin|root|guest|user|test|local|12345?"
     r"|postgres|postgresql|mysql|mariadb|mongo|redis|rabbitmq|minio|minioadmin|elastic|docker|ollama"
-    r"|your[\w -]*here|v?\d+(?:\.\d+)+|\$\{\w+\}|\$(?-i:[A-Z_]+)|\$\(.*\)|<[\w -]+>|(.)\1*",
+    r"|your[\w -]*here|v?\d+(?:\.\d+)+|\$\{\w+\}|\$(?-i:[A-Z_]+)|\$\(.*\)|<[\w -]+>|(.)\1*"
+    # A template that only refers to a value.
+    r"|\{\{ *[\w.]+ *\}\}"
+    r"""|<%= *(?:ENV|Rails)[\w.]*(?:[(\[](?:["']\w+["']|:\w+(?:, :\w+)*)[)\]])?(?: \{ \d+ \})? *%>""",
     re.IGNORECASE,
 )
 # Switches, states and stock parts, which a setting of any name may hold, and which programs print.
@@ -52,9 +55,12 @@ _USUAL_WORDS = """
     filesystem session cookie bearer client server worker backend frontend system service python python3 chrome
     chromium firefox headless ubuntu debian alpine windows darwin github gitlab google openai sendmail base64 sha256
     sha512 bcrypt argon2 oauth2 utf8mb4 hourly weekly monthly yearly english require prefer disable enable
+    commit branch origin modified deleted created updated changed errors warnings rollback pretty module package install
+    update delete create import export return string number object function python2 finished completed started
 """
 _EVERYDAY = re.compile(
     r"""[A-Za-z][a-z]{,12} | [A-Z]{1,12} | \W+                              # a word
+    | [&*][a-z_]+                                                           # a YAML anchor
     | \d{1,9}(?:\ ?[a-z]{1,7}|/[a-z]+)?                                     # 15min, 100/hour
     | \d{4}-\d\d-\d\d(?:[T\ ][\d:.+Z]+)? | \d+(?:\.\d+){3}[:/]\d+           # a date, an address
     | [\d/,\ -]*+\*[\d*/,\ -]*+                                             # a schedule
@@ -121,6 +127,11 @@ def is_doubtful_word(value: str, hint: Hint) -> bool:
     """`WIFI=swordfish` or `MAILER=postmark`: neither the name nor the shape says whether it is a password."""
     is_word = hint in (Hint.NONE, Hint.VAGUE) and re.fullmatch(r"(?=.{6,13}$)[A-Za-z]+\d*", value)
     return bool(is_word and _may_be_secret(value) and value.lower() not in _USUAL_WORDS.split())
+
+
+def is_doubtful_phrase(value: str, hint: Hint) -> bool:
+    """As `letter_opener` or `open-sesame`."""
+    return hint == Hint.NONE and len(value) >= 8 and bool(re.fullmatch(r"[a-z]{2,12}(?:[_-][a-z]{2,12}){1,2}", value))
 
 
 def random_tokens(text: str) -> list[str]:

@@ -54,6 +54,27 @@ def test_a_plain_word_is_blanked_unless_the_project_itself_uses_it(run, repo, mo
     assert "swordfish" not in ran.everything
 
 
+@pytest.mark.parametrize("prepare", ["rm -rf .git", "rm -rf .git && git init", "git add . && git commit -m all"])
+def test_only_the_projects_own_files_vouch_for_a_word(run, repo, model, prepare):
+    def write(files):
+        for name, text in files.items():
+            (repo / name).parent.mkdir(parents=True, exist_ok=True)
+            (repo / name).write_text(text)
+
+    used = "sidekiq letter_opener traefik Storefront typesense"
+    secret = "monkey swordfish princess football open-sesame baseball trustno"
+    write({"Gemfile": 'gem "sidekiq"\ngem "letter_opener"\n', "deploy/compose.yml": "networks: [traefik]\n"})
+    write({"README.md": "# Storefront\n", ".env.example": "SET_4=typesense\n", "test_a.py": "monkeypatch\n"})
+    write({"web/node_modules/a/list.js": "swordfish", ".next/server/page.js": "princess"})
+    sh(prepare)
+    write({".env": "".join(f"SET_{n}={word}\n" for n, word in enumerate(f"{used} {secret}".split()))})
+    write({"resolved.yml": "SET_8: football\n", "server.log": f"{used} {secret}\n"})
+    write({"pod.yml": "- name: SET_10\n  value: baseball\n", "report.json": '{"error": "refused trustno"}'})
+    ran = run(call("read", path="server.log"))
+    assert used in model.tool_results[0]
+    assert [word for word in secret.split() if word in ran.everything] == []
+
+
 def test_every_stretch_of_a_long_history_is_walked(run, repo, model, monkeypatch):
     monkeypatch.setattr("harness.redact.history._STRETCH", 2)
     sh(f"for n in 1 2 3 4 5 6 7; do echo API_KEY={SECRET}$n > .env; git add -f .env; git commit -qm $n; done")

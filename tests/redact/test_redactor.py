@@ -49,6 +49,12 @@ def learned(path, text, encoding="utf-8"):
         (".env", "PIN=4821\n", "4821"),
         (".env", "WIFI=swordfish\n", "swordfish"),
         (".env", "ADMIN=hunter2\n", "hunter2"),
+        (".env", "DOOR=open-sesame\n", "open-sesame"),
+        (
+            "secrets/a.yml",
+            'a: 1\npassword: <%= ENV.fetch("PW") { "wombat-77" } %>\n',
+            '<%= ENV.fetch("PW") { "wombat-77" } %>',
+        ),
         (".env", "KEY=wombat\n", "wombat"),
         ("secrets/a.yml", "logins:\n  alice: Marmalade\n", "Marmalade"),
         (".env", "DBPASS=hunter2\rOTHER=1\r", "hunter2"),
@@ -108,6 +114,7 @@ def test_a_file_saved_on_windows_is_learned(encoding):
         "SESSION=database",
         "TLS=require",
         "COLOR=blue",
+        "SORT_BY=modified",
         "QUEUE=notifications",
         "FLASK_APP=manage.py",
         "SERVER=localhost:8080",
@@ -138,6 +145,12 @@ def test_an_ordinary_value_is_left_alone(line):
         ("pricing.cpp", "int main() {\n  auto token = next();\n  return 0;\n}\n"),
         ("deploy.sh", "set -euo pipefail\nnpm install\nexport TOKEN=$(cat token)\n"),
         ("compose.yml", "services:\n  database:\n    restart: unless-stopped\n    environment:\n"),
+        ("database.yml", 'default: &default\n  pool: <%= ENV.fetch("RAILS_MAX_THREADS") { 5 } %>\n'),
+        (
+            "secrets.yml",
+            'password: <%= ENV["DB_PASSWORD"] %>\ntoken: <%= Rails.application.credentials.dig(:a, :b) %>\n',
+        ),
+        ("vars.yml", 'user: me\npassword: "{{ vault_password }}"\n'),
         (".gitignore", "node_modules\n__pycache__/\n"),
     ],
 )
