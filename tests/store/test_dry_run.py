@@ -288,3 +288,25 @@ def test_a_rewritten_link_that_is_only_touched_is_no_change(repo):
     with dry_run(repo) as run:
         sh("touch -h absolute app.py", run.workspace.root)
         assert run.patch() == ""
+
+
+@pytest.mark.parametrize(
+    "make", ["touch .git/brief", "mkdir .git/brief", "ln -s HEAD .git/brief", "ln -s app.py brief"]
+)
+def test_what_goes_away_while_the_view_is_made_is_left_out(repo, monkeypatch, make):
+    sh(make)
+    brief, scandir = repo / make.split()[-1], os.scandir
+
+    def list_then_remove(directory):
+        if os.path.normpath(directory) != str(brief.parent) or not os.path.lexists(brief):
+            return scandir(directory)
+        entries = list(scandir(directory))
+        for entry in entries:
+            entry.stat(follow_symlinks=False)  # which the entry remembers
+        sh(f"rm -r {brief}")
+        return entries
+
+    monkeypatch.setattr(os, "scandir", list_then_remove)
+    with dry_run(repo) as run:
+        assert not os.path.lexists(brief)
+        assert (sh("git status --short", run.workspace.root), run.patch()) == ("", "")

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from harness.git import git, git_directories
@@ -19,8 +20,7 @@ def copy_repository(origin: Path, root: Path, directory: str) -> None:
     own, common = found
     copy = root / directory / ".git"
     copy.mkdir()
-    for entry in _entries_of(own, common):
-        _copy_entry(entry, copy, origin, root)
+    _copy_entries(_entries_of(own, common), copy, origin, root)
     _lend_objects(common, copy, root)
     _unset_work_tree(origin, copy)
     if own != common and (own / "reftable").exists():
@@ -35,14 +35,19 @@ def _entries_of(own: Path, common: Path) -> list[os.DirEntry[str]]:
     return [each for each in entries if each.name not in _NOT_COPIED]
 
 
+def _copy_entries(entries: list[os.DirEntry[str]], directory: Path, origin: Path, root: Path) -> None:
+    for entry in entries:
+        with suppress(FileNotFoundError):  # the user's own git may be at work
+            _copy_entry(entry, directory, origin, root)
+
+
 def _copy_entry(entry: os.DirEntry[str], directory: Path, origin: Path, root: Path) -> None:
     copy = directory / entry.name
     if entry.is_dir(follow_symlinks=False):
         if copy.is_symlink():  # the shared one's, which must not lead this worktree's files elsewhere
             copy.unlink()
         copy.mkdir(exist_ok=True)
-        for inner in os.scandir(entry):
-            _copy_entry(inner, copy, origin, root)
+        _copy_entries(list(os.scandir(entry)), copy, origin, root)
     elif entry.is_symlink():
         if not entry.name.startswith("config") and not os.path.lexists(copy):
             copy.symlink_to(target_in_view(entry.path, str(copy), str(origin), str(root)))

@@ -72,7 +72,8 @@ class View:
                 self._add_directory(entry, path, status, ignored)
         elif stat.S_ISLNK(status.st_mode):
             self._count(0)
-            self._copier.add_link(path)
+            with suppress(FileNotFoundError):  # just removed
+                self._copier.add_link(path)
         elif stat.S_ISREG(status.st_mode):
             if ignored and status.st_size > BORROW_BYTES:
                 (self._root / path).touch()
