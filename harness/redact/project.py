@@ -21,10 +21,11 @@ _DESCRIPTIVE = """
 _FOREIGN = "log logs node_modules site-packages vendor .next .nuxt dist build"
 _EXCLUDED = (":!*.log", ":!*.log.*", ":!*.out", *(f":(exclude,glob)**/{folder}/**" for folder in _FOREIGN.split()))
 _ON_DISK = ("--no-index", "--exclude-standard", "--")
+_COMMITTED = ("HEAD", "--")
 # Where to search, and whether a file there may be a stray copy of the settings.
 _PLACES = (
     ((*_ON_DISK, *(f"*.{suffix}" for suffix in SOURCE_SUFFIXES)), False),
-    (("HEAD", "--"), False),
+    (_COMMITTED, False),
     ((*_ON_DISK, *_DESCRIPTIVE.split()), True),
     ((*_ON_DISK, "*.example", "*.sample", "*.template"), False),
 )
@@ -34,7 +35,8 @@ def words_in_use(root: Path, policy: Policy, names: Mapping[str, str]) -> set[st
     """Takes each word with its setting's name, and gives those that stand in a project file that the model may read."""
     used: set[str] = set()
     for where, may_be_a_copy in _PLACES:
-        words = names.keys() - used
+        # Joined words hardly turn up in notes or data by chance, so there they are a leak.
+        words = {word for word in names.keys() - used if where != _COMMITTED or word.isalnum()}
         lines = _lines_with(root, policy, words, where) if words else set()
         for word in words:
             holding = (line for line in lines if word in line and stands_in(word, line))
