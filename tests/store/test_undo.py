@@ -218,6 +218,23 @@ def test_a_call_cut_short_by_a_kill_can_be_undone(repo, cli, paths):
     assert snapshot(".") == before
 
 
+def test_an_undo_cut_short_is_finished_by_the_next(repo, agent, cli):
+    sh("mkdir -p d/e; echo 1 > d/e/f; chmod 775 d")
+    before = snapshot(repo)
+    agent.task("rm -r d")
+    script = """if True:
+        import os, pathlib
+        from tests.store.conftest import Agent
+        os.replace = lambda *paths, **directories: os.kill(os.getpid(), 9)
+        Agent(pathlib.Path.cwd()).undo()
+    """
+    subprocess.run([sys.executable, "-c", script], env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])})
+    assert os.path.isdir("d/e")
+    assert not os.path.exists("d/e/f")
+    assert cli("undo", "--yes").returncode == 0
+    assert snapshot(repo) == before
+
+
 class TestTooLarge:
     @pytest.fixture(autouse=True)
     def small_limits(self, repo, monkeypatch):

@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import stat
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -89,8 +90,11 @@ class Restorer:
     def _create(self, path: str, target: State) -> None:
         if target.is_directory:
             with self._parent(path, create=True) as (parent, name), suppress(FileExistsError):
-                os.mkdir(name, 0o700, dir_fd=parent)
+                # Its own mode at once: were this undo cut short, the next would take any other for the user's choice.
+                mode = stat.S_IMODE(target.mode) | stat.S_IRWXU
+                os.mkdir(name, mode, dir_fd=parent)
                 _adopt(parent, name, os.fstat(parent))
+                self._chmod(path, mode)
         elif target.mode and target.kept:
             with self._parent(path, create=True) as (parent, name):
                 if not self._was[path].digest:
@@ -98,7 +102,9 @@ class Restorer:
                 self._replace(parent, name, target)
 
     def _replace(self, parent: int, name: str, target: State) -> None:
-        draft = f".harness-undo-{os.urandom(6).hex()}"
+        draft = f".harness-undo-{zlib.crc32(os.fsencode(name)):08x}"
+        with suppress(FileNotFoundError):
+            os.unlink(draft, dir_fd=parent)  # left by an undo that was killed
         try:
             with self._contents.open(target.digest) as content:
                 if stat.S_ISLNK(target.mode):
