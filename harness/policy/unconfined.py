@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 from harness.effects import Run
-from harness.shell.rustup import may_download_toolchain
 
 _RUNS_A_PROGRAM = re.compile(
     rb"^\s*(\[(filter|include|gpg)|(\[.*\]\s*)?(fsmonitor|textconv|external|command|promisor|partialclone)\b)",
@@ -14,6 +13,8 @@ _RUNS_A_PROGRAM = re.compile(
 
 
 def needs_a_sandbox(run: Run) -> bool:
+    from harness.shell.rustup import may_download_toolchain
+
     name = os.path.basename(run.argv[0]).rstrip("0123456789.")
     if name == "git":
         return _git_may_run_programs(run.cwd)

@@ -1,5 +1,6 @@
 import json
 import threading
+import time
 from itertools import pairwise
 
 import pytest
@@ -142,10 +143,9 @@ def test_plan_mode_is_announced_with_the_task(start, model):
 
 def test_a_warm_up_has_the_prefix_and_options_of_the_real_request(start, model):
     session = start()
-    before = set(threading.enumerate())
     session.warm()
-    for thread in set(threading.enumerate()) - before:
-        thread.join(10)
+    while not model.warm_ups:
+        time.sleep(0.01)
     session.run("go")
     (warm,), (real,) = model.warm_ups, model.requests
     assert (warm["messages"][:-1], warm["tools"]) == (real["messages"][:-1], real["tools"])

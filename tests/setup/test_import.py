@@ -37,7 +37,7 @@ def test_without_the_library_a_fresh_machine_gets_the_starter(real_ollama, machi
     assert shown["model_info"]["tokenizer.ggml.pre"] == "smollm"
     assert shown["details"]["quantization_level"] == "Q8_0"
     assert (names(machine), unused_blobs(home)) == ([f"{STARTER}:latest"], [])
-    assert [path.name for path in (home / ".cache/harness/downloads").iterdir()] == [".lock"]
+    assert not any((home / ".cache/harness/downloads").iterdir())
 
 
 def test_run_starts_the_server_again_after_a_reboot_but_not_for_the_first_time(real_ollama, machine):
