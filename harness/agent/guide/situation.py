@@ -1,6 +1,7 @@
 """A task as it stands before the first step: the files to show, and the move that its wording calls for."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from harness.agent.attachments import Page, listing
 from harness.agent.guide import orders
@@ -98,20 +99,23 @@ class Situation:
         first = self.wording.first_term
         return first not in self.wording.exact or self._in_view(first) or holds(" ".join(self.survey.named), first)
 
+    @cached_property
+    def _rename_in(self) -> list[str]:
+        """The files in which a name is to be replaced."""
+        return self.survey.named or self.survey.files_holding(self._replaced) if self._replaced else []
+
     def _files_to_show(self) -> list[str]:
         survey = self.survey
         if self.to_create() or self._asks_about_files():
             return survey.named
-        holders = survey.named or survey.files_holding(self._replaced) if self._replaced else []
-        return holders if 0 < len(holders) <= MOST_RENAMED else survey.relevant()
+        return self._rename_in if 0 < len(self._rename_in) <= MOST_RENAMED else survey.relevant()
 
     def _name_to_replace(self) -> str:
         """Only if every use of it is in view, since the model stops once it has changed those."""
         name = self._replaced
         if not (name and self._in_view(name)) or name in self.survey.named:
             return ""
-        holders = self.survey.named or self.survey.files_holding(name)
-        return name if all(path in self.sources and self.sources[path].whole for path in holders) else ""
+        return name if all(path in self.sources and self.sources[path].whole for path in self._rename_in) else ""
 
     def _plan_tests(self) -> tuple[str, bool]:
         """The command for the tests if the task leaves it open, and whether to run it to learn what to fix."""
