@@ -63,6 +63,10 @@ class Reach:
     port: int | None = None
     tool: str = ""
 
+    @property
+    def address(self) -> str:
+        return f"{self.host}:{self.port}" if self.port else self.host
+
 
 @dataclass(frozen=True)
 class Use:

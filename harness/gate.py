@@ -241,7 +241,7 @@ class Gate:
         if self.workspace.origin:
             return False
         verdict = self._decide([reach])
-        address = f"{reach.host}:{reach.port}" if reach.port else reach.host
+        address = reach.address
         if verdict.decision == Decision.ALLOW:
             return True
         self._announce(number, "net", address, verdict, {})

@@ -25,7 +25,7 @@ def with_saved_rules(config: Config, workspace: Workspace) -> Config:
     """With those that are saved now. The other layers stay as they were loaded, and so as they were trusted."""
     path = saved_path(workspace)
     others = tuple(rule for rule in config.rules if rule.file != str(path))
-    return replace(config, rules=others + (read_layer(path).rules if path.exists() else ()))
+    return replace(config, rules=others + _rules_in(path))
 
 
 def save_rule(workspace: Workspace, text: str, decision: Decision = Decision.ALLOW) -> None:
@@ -46,6 +46,10 @@ def remove_rule(workspace: Workspace, text: str) -> bool:
         return len(rules) < count
 
 
+def _rules_in(path: Path) -> tuple[Rule, ...]:
+    return read_layer(path).rules if path.exists() else ()
+
+
 @contextmanager
 def _saved_rules(workspace: Workspace) -> Iterator[list[Rule]]:
     """The rules to change, under a lock, so that two runs at once lose no answer."""
@@ -54,7 +58,7 @@ def _saved_rules(workspace: Workspace) -> Iterator[list[Rule]]:
     path = saved_path(workspace)
     private(state_dir())
     with locked(private(path.parent)):
-        rules = list(read_layer(path).rules) if path.exists() else []
+        rules = list(_rules_in(path))
         yield rules
         lists = {str(decision): [rule.text for rule in rules if rule.decision is decision] for decision in Decision}
         write_state(path, tomli_w.dumps({"permissions": lists}))

@@ -40,7 +40,7 @@ def as_part(effect: Effect, ruling: Ruling, workspace: Workspace) -> Part:
             text = effect.text or effect.path
             subject = f"{verb} {shown(effect.path, workspace)}"
         case Reach():
-            text = effect.host + (f":{effect.port}" if effect.port else "")
+            text = effect.address
             subject = f"reaching {text}"
         case Use():
             text = subject = effect.tool

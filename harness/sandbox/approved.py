@@ -56,8 +56,8 @@ def _access_of(part: Part, workspace: Workspace, was_asked: bool) -> Access:
             plain = os.path.normpath(path)
             if within(plain, str(workspace.root)) and ".." not in path.split("/") and not os.path.isdir(plain):
                 return Access(write_if_asked=(plain,))
-        case Reach(host=host, port=port) if was_asked:
-            return Access(net=(f"{host}:{port}" if port else host,))
+        case Reach(address=address) if was_asked:
+            return Access(net=(address,))
     return Access()
 
 

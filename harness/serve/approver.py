@@ -104,9 +104,8 @@ def _parse(command: str, workspace: Workspace) -> list[str]:
 
 def _as_typed(word: str, workspace: Workspace, always: bool = False) -> str:
     """`word` made absolute if it names a file from where the user stands, since the approver runs elsewhere."""
-    start = workspace.real_root / workspace.cwd.relative_to(workspace.root)
     path = os.path.expanduser(word)
-    path = path if os.path.isabs(path) else os.path.normpath(start / path)
+    path = path if os.path.isabs(path) else os.path.normpath(workspace.real_cwd / path)
     return path if always or os.path.isfile(path) or ("/" in word and os.path.exists(path)) else word
 
 

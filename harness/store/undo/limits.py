@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from harness.paths import parents
+from harness.paths import nearest
 from harness.store.ignored import holds_dependencies, ignored_paths
 from harness.workspace import Workspace
 
@@ -37,7 +37,7 @@ def _by_ignored_path(workspace: Workspace, paths: Iterable[str]) -> dict[str, li
     ignored = ignored_paths(workspace.real_root, workspace.root)
     groups: dict[str, list[str]] = {}
     for path in paths if ignored else ():
-        if top := path if path in ignored else next((above for above in parents(path) if above in ignored), None):
+        if top := nearest(path, ignored):
             groups.setdefault(top, []).append(path)
     return groups
 
